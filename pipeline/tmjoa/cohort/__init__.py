@@ -1,0 +1,1 @@
+"""Label sheets, splits and importers for public sets."""

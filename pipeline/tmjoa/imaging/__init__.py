@@ -1,0 +1,1 @@
+"""Read scans, find condyles, resample and cut slices."""

@@ -1,0 +1,1 @@
+"""Model bundles, prediction and explanations."""

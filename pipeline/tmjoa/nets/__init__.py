@@ -1,0 +1,1 @@
+"""Backbones split into trunk and tail, and the heads above them."""

@@ -1,0 +1,15 @@
+"""Progress bars with the time left, on standard error."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Yield `items`, showing a bar once the work has taken a second."""
+    refresh_s = 0.2 if sys.stderr.isatty() else 15  # keeps a cluster's log short
+    return tqdm(items, description, total, delay=1, mininterval=refresh_s)

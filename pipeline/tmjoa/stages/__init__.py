@@ -1,0 +1,1 @@
+"""One thin module per DVC stage: read deps, call below, write outs."""

@@ -1,0 +1,1 @@
+"""ROC analysis, intervals and tests that treat the patient as the unit."""
