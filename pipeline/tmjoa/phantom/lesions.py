@@ -1,0 +1,128 @@
+"""The five bone changes of osteoarthritis: who gets which, and what each does to a condyle."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tmjoa.phantom.anatomy import Anatomy, condyle
+from tmjoa.phantom.shapes import (
+    Field,
+    Points,
+    Triple,
+    dot,
+    ellipsoid,
+    inside,
+    join,
+    length,
+    meet,
+    ramp,
+    shift,
+)
+
+Kind = Literal["flattening", "erosion", "osteophyte", "sclerosis", "cyst"]
+
+GRADES = ("mild", "moderate", "severe")
+PREVALENCE = 0.4
+# No lesion changes anything further than this from the centre of the condyle.
+REACH_MM = 15.0
+
+_FINDINGS = {"mild": 2, "moderate": 4, "severe": 5}
+_PITS = {"mild": 1, "moderate": 2, "severe": 3}
+# The smallest mild size, then the largest size of each grade.
+_SIZES_MM: dict[Kind, tuple[float, float, float, float]] = {
+    "flattening": (0.6, 1.4, 2.4, 3.4),
+    "erosion": (1.0, 1.8, 2.6, 3.2),
+    "osteophyte": (1.0, 2.2, 3.8, 5.2),
+    "sclerosis": (2.5, 5.5, 8.5, 11.0),
+    "cyst": (1.2, 2.4, 3.4, 4.4),
+}
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """One change, at a point on the healthy condyle's surface.
+
+    `size_mm` is the height lost to flattening, the depth of an erosion (a pit twice as wide), the
+    length of an osteophyte, the radius of a patch of sclerosis or the diameter of a cyst. `along`
+    runs from -1 at the medial pole to 1 at the lateral one. `forward_deg` runs from 0 on top of
+    the head to 90 on its front.
+    """
+
+    kind: Kind
+    size_mm: float
+    along: float = 0.0
+    forward_deg: float = 20.0
+
+
+def draw_lesions(rng: np.random.Generator, grade: str) -> tuple[Lesion, ...]:
+    """Draw one joint's lesions. A higher grade has more kinds, and larger ones."""
+    step = GRADES.index(grade)
+    chosen = rng.permutation(len(_SIZES_MM))[: _FINDINGS[grade]]
+    lesions = []
+    for index, (kind, sizes_mm) in enumerate(_SIZES_MM.items()):
+        if index not in chosen:
+            continue
+        spread = 0.65 if kind in ("erosion", "cyst") else 0.25
+        forward_deg = (60, 80) if kind == "osteophyte" else (5, 40)
+        for _ in range(_PITS[grade] if kind == "erosion" else 1):
+            size_mm = rng.uniform(*sizes_mm[step : step + 2])
+            along = rng.uniform(-spread, spread)
+            lesions.append(Lesion(kind, size_mm, along, rng.uniform(*forward_deg)))
+    return tuple(lesions)
+
+
+def plant(
+    anatomy: Anatomy, lesions: Sequence[Lesion], points: Points, mandible: Field
+) -> tuple[Field, Field, Field]:
+    """Apply the lesions at `points`, which are in the frame of `along_condyle`.
+
+    Returns the mandible's new signed distance, the share of each voxel that turned to dense bone
+    and the share that was eaten away. Cortex follows the new outline, but does not line a pit.
+    """
+    dense, lost = np.zeros_like(mandible), np.zeros_like(mandible)
+    facets = [lesion for lesion in lesions if lesion.kind == "flattening"]
+    near = inside(length(*points) - (REACH_MM - 1), 2)
+    shape = mandible
+    for facet in facets:
+        shape = meet(shape, _worn(anatomy, facet, points), fillet_mm=0.6)
+    for lesion in lesions:
+        size_mm = lesion.size_mm
+        site, normal = _site(anatomy, lesion, facets)
+        local = shift(points, site)
+        if lesion.kind == "erosion":
+            lost = np.maximum(lost, inside(length(*local) - size_mm, 0.5))
+        elif lesion.kind == "sclerosis":
+            dense = np.maximum(dense, inside(length(*local) - size_mm, 2))
+        elif lesion.kind == "cyst":
+            depth_mm = anatomy.cortex_mm + 0.3 + size_mm / 2
+            cavity = length(*shift(local, [-depth_mm * n for n in normal])) - size_mm / 2
+            dense = np.maximum(dense, inside(cavity - 0.7, 0.5))
+            lost = np.maximum(lost, inside(cavity, 0.5))
+        elif lesion.kind == "osteophyte":
+            # The beak dips, so that it passes under the eminence.
+            along, across, up = local
+            lip = (along, across - 1, up - 0.4 * across.clip(-size_mm, 0) + 0.4)
+            beak = ellipsoid(lip, (2.5 + 0.8 * size_mm, size_mm + 1, 1 + 0.15 * size_mm))
+            shape = join(shape, beak, fillet_mm=1)
+    return mandible + near * (shape - mandible), near * dense, near * lost
+
+
+def _worn(anatomy: Anatomy, facet: Lesion, points: Points) -> Field:
+    """What a flattening leaves: the space under a plane, which fades out before the neck."""
+    site, normal = _site(anatomy, facet, ())
+    return dot(shift(points, site), normal) + facet.size_mm - ramp(-points[2] - 3)
+
+
+def _site(anatomy: Anatomy, lesion: Lesion, facets: Sequence[Lesion]) -> tuple[Triple, Triple]:
+    """Where a ray from the condyle's long axis leaves the flattened head, and its direction."""
+    angle = math.radians(lesion.forward_deg)
+    normal = (0.0, -math.sin(angle), math.cos(angle))
+    steps = np.arange(-3, 8, 0.05, dtype=np.float32)
+    along = np.full_like(steps, lesion.along * anatomy.condyle_radii_mm[0])
+    ray = (along, steps * normal[1], steps * normal[2])
+    shape = meet(condyle(anatomy, ray), *(_worn(anatomy, facet, ray) for facet in facets))
+    last = int(np.flatnonzero(shape <= max(0, shape.min()))[-1])
+    return [float(axis[last]) for axis in ray], normal
