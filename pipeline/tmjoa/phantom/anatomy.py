@@ -9,7 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmjoa.phantom.shapes import Field, Points, ellipsoid, join, meet, ramp, rod, shift
+from tmjoa.phantom.shapes import (
+    Field,
+    Points,
+    dot,
+    ellipsoid,
+    inside,
+    join,
+    meet,
+    length,
+    ramp,
+    rod,
+    shift,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class Anatomy:
     cortex_mm: float
     cortex_hu: float
     marrow_hu: float
+    ripples: tuple[tuple[float, ...], ...]  # three waves: rad/mm along each axis, then a phase
 
 
 def draw_anatomy(rng: np.random.Generator) -> Anatomy:
@@ -41,11 +54,11 @@ def draw_anatomy(rng: np.random.Generator) -> Anatomy:
     return Anatomy(
         midline_mm=51 * size**0.5 + rng.uniform(-3, 3),
         condyle_radii_mm=(
-            size * rng.uniform(8.7, 10.5),
-            size * rng.uniform(3.8, 4.8),
+            size * rng.uniform(9, 10.8),
+            size * rng.uniform(4, 5),
             size * rng.uniform(3.9, 4.9),
         ),
-        axis_turn_rad=math.radians(rng.uniform(8, 30)),
+        axis_turn_rad=math.radians(rng.uniform(10, 32)),
         axis_tilt_rad=math.radians(rng.uniform(-8, 8)),
         bow_mm=rng.uniform(-1.2, 0.6),
         neck_lean=rng.uniform(0.25, 0.48),
@@ -60,6 +73,9 @@ def draw_anatomy(rng: np.random.Generator) -> Anatomy:
         cortex_mm=rng.uniform(0.75, 1.1),
         cortex_hu=rng.uniform(1250, 1600),
         marrow_hu=rng.uniform(280, 460),
+        ripples=tuple(
+            (*rng.normal(0, 0.3, 3).tolist(), rng.uniform(0, math.tau)) for _ in range(3)
+        ),
     )
 
 
@@ -84,7 +100,13 @@ def condyle(anatomy: Anatomy, points: Points) -> Field:
     across = across + lean - anatomy.bow_mm * head * (along / wide).clip(-1.5, 1.5) ** 2
     along = along - lean * math.tan(anatomy.axis_turn_rad)
     radii = (3.3 + (wide - 3.3) * head, 4.4 + (deep - 4.4) * head, tall)
-    return ellipsoid((along, across, ramp(up)), radii)
+    first, second, third = _ripples(anatomy, points, 1)
+    return ellipsoid((along, across, ramp(up)), radii) + 0.12 * (first + second + third)
+
+
+def _ripples(anatomy: Anatomy, points: Points, stretch: float) -> list[Field]:
+    """Gentle waves of height 1, which keep bones from being geometric solids."""
+    return [np.sin(dot(points, wave) / stretch + wave[3]) for wave in anatomy.ripples]
 
 
 def mandible(anatomy: Anatomy, points: Points) -> Field:
@@ -105,21 +127,26 @@ class Skull:
     brain: Field  # kept apart, since a thin plate's own distance interpolates badly
     air: Field
     air_cells: Field  # the part of the temporal bone that holds them
+    cortex_mm: Field
 
 
 def skull(anatomy: Anatomy, points: Points) -> Skull:
     """The temporal bone, the skull base as far as the midline, and the air in and around them."""
-    out, back, up = points
+    sway_mm = 1.3 * inside(20 - length(*points), 16)  # none at the fossa, so the condyle fits
+    waves = _ripples(anatomy, points, 2.2)
+    out, back, up = (axis + sway_mm * wave for axis, wave in zip(points, waves, strict=True))
+    points = out, back, up
     wide, deep, tall = anatomy.condyle_radii_mm
     space, middle = anatomy.joint_space_mm, -anatomy.midline_mm
     canal_back, canal_up, canal_radius = anatomy.canal_mm
 
     floor = tall + space + anatomy.roof_mm
     front = ramp(-back - 9)
-    behind_petrous = back - 0.75 * out.clip(-60, 8)
-    hollow = 0.016 * front * front - 1.2 * (behind_petrous - 34).clip(0, 22)
+    hollow = 0.018 * front * front - 0.2 * (-out - wide).clip(0, 12)
     wall = ellipsoid((out - middle, back - 15), (8 - middle + 0.12 * up, 70))
-    brain = meet((floor + hollow - up) / (1 + 0.012 * front), wall, fillet_mm=6)
+    middle_fossa = meet((floor + hollow - up) / (1 + 0.012 * front), wall, fillet_mm=6)
+    posterior_fossa = ellipsoid(shift(points, (middle, 52, 12)), (4 - middle, 42, 36))
+    brain = join(middle_fossa, posterior_fossa)
 
     along, across, above = along_condyle(anatomy, points)
     crest = tall - anatomy.eminence_mm + 4.5
@@ -127,34 +154,36 @@ def skull(anatomy: Anatomy, points: Points) -> Skull:
     eminence = rod(
         (along, across, up), (-8, eminence_back, crest + 1), (9, eminence_back, crest), 4.5, 4.5
     )
+    wing = ellipsoid(shift(points, (-wide - 4, -8, 6)), (14, 12, 4.5))  # of the sphenoid
     root = rod(points, (9, canal_back, floor), (12, -12, crest + 1.5), 2.5, 3.2)
     arch = rod(points, (12, -12, crest + 1.5), (10, -48, crest + 2), 2.6, 2.4)
     tympanic = rod(
-        points, (2, canal_back - 1, canal_up - 1), (-14, canal_back - 1, canal_up - 3), 6, 7.5
+        points, (2, canal_back - 1, canal_up - 1), (-14, canal_back - 1, canal_up - 4), 6.5, 8
     )
-    mastoid = ellipsoid(shift(points, (-1, canal_back + 12, -2)), (13, 11, 19))
-    petrous = rod(points, (-14, canal_back + 5, 2), (middle + 13, -1, 3), 11, 6)
+    mastoid = ellipsoid(shift(points, (-1, canal_back + 12, -2)), (15, 12, 19))
+    petrous = rod(points, (-16, canal_back + 5, 3), (middle + 13, -1, 3), 12, 6.5)
     spine = rod(points, (-wide - 8, -2, 5), (-wide - 7, 0, -2), 4.5, 2)
     styloid = rod(points, (-12, canal_back - 2, -8), (-17, 2, -32), 2.2, 1.2)
     clivus = rod(points, (middle, -14, 10), (middle, 14, -14), 12, 7)
     pterygoid = rod(points, (middle + 20, -28, 10), (middle + 22, -30, -26), 5, 3)
     maxilla = ellipsoid(shift(points, (middle + 24, -54, -6)), (17, 20, 21))
     outline = join(
-        join(brain - 3.6, eminence, root, tympanic, mastoid, petrous, fillet_mm=3),
-        *(arch, spine, styloid, clivus, pterygoid, maxilla),
+        join(brain - 4, eminence, wing, spine, root, tympanic, mastoid, petrous, fillet_mm=3),
+        *(arch, styloid, clivus, pterygoid, maxilla),
     )
     fossa = ellipsoid(
         (along, across - anatomy.seat_mm, ramp(above)),
         (wide + space + 1, deep + space, tall + space),
     )
     outline = meet(outline, -fossa, fillet_mm=1.5)
-    brain = meet(brain, -petrous)
+    brain = meet(brain, -petrous, fillet_mm=3)
 
     drum = (-15, canal_back - 1, canal_up + 1)
-    upright = (out, back, canal_up + (up - canal_up) * 0.75)
+    upright = (out, back - 0.02 * ramp(out - 4) ** 2, canal_up + (up - canal_up) * 0.75)
     face = ellipsoid((out - middle, back + 2), (anatomy.skin_mm - middle + 0.1 * up, 90))
+    pinna = ellipsoid(shift(points, (anatomy.skin_mm + 3, canal_back + 13, 6)), (4, 9, 26))
     air = join(
-        -face,
+        -join(face, pinna, outline - 3, fillet_mm=2),
         rod(upright, drum, (30, canal_back + 1, canal_up - 2), canal_radius, canal_radius + 0.8),
         rod(points, drum, (-28, -1, canal_up - 1), 3, 0.8),  # the auditory tube
         ellipsoid(shift(points, (middle, -20, -18)), (13, 9, 18)),  # the pharynx
@@ -162,5 +191,8 @@ def skull(anatomy: Anatomy, points: Points) -> Skull:
         maxilla + 2,
         fillet_mm=2,
     )
-    cells = join(mastoid, petrous + 0.25 * ramp(-out - 10)) + anatomy.air_cell_mm
-    return Skull(outline, brain, air, meet(cells, outline + 1.2, 1.2 - brain, 1.2 - air))
+    cells = join(mastoid, petrous + 0.7 * ramp(-out - 12)) + anatomy.air_cell_mm
+    cells = meet(cells, outline + 1.2, 1.2 - brain, 1.2 - air)
+    # The bone around the ear is the densest in the body.
+    cortex_mm = 1.4 + 8 * inside(join(tympanic, petrous + 2), 5)
+    return Skull(outline, brain, air, cells, cortex_mm)

@@ -34,7 +34,7 @@ _PITS = {"mild": 1, "moderate": 2, "severe": 3}
 # The smallest mild size, then the largest size of each grade.
 _SIZES_MM: dict[Kind, tuple[float, float, float, float]] = {
     "flattening": (0.6, 1.4, 2.4, 3.4),
-    "erosion": (1.0, 1.8, 2.6, 3.2),
+    "erosion": (1.0, 1.7, 2.3, 2.8),
     "osteophyte": (1.0, 2.2, 3.8, 5.2),
     "sclerosis": (2.5, 5.5, 8.5, 11.0),
     "cyst": (1.2, 2.4, 3.4, 4.4),
@@ -95,7 +95,7 @@ def plant(
         if lesion.kind == "erosion":
             lost = np.maximum(lost, inside(length(*local) - size_mm, 0.5))
         elif lesion.kind == "sclerosis":
-            dense = np.maximum(dense, inside(length(*local) - size_mm, 2))
+            dense = np.maximum(dense, 0.85 * inside(length(*local) - size_mm, 2))
         elif lesion.kind == "cyst":
             depth_mm = anatomy.cortex_mm + 0.3 + size_mm / 2
             cavity = length(*shift(local, [-depth_mm * n for n in normal])) - size_mm / 2

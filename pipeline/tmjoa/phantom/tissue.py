@@ -52,13 +52,14 @@ def render(
         [
             bones.outline,
             bones.brain,
+            bones.cortex_mm,
             bones.air,
-            # Air cells are the two sides of a random field; their walls are where it is near zero.
             bones.air_cells,
-            blur(white_noise(rng, shape), 0.2) * 2,
-            mandible(anatomy, points),
+            # The walls between air cells lie where this random field is near zero.
+            blur(blur(white_noise(rng, shape), 0.25), 0.1) * 4,
             anatomy.cortex_mm - 0.08 * (points[2] + 2).clip(-14, 0),
-            SOFT_HU - (300 * blur(blur(white_noise(rng, shape), 0.33), 0.33)).clip(0, 110),
+            SOFT_HU - (500 * blur(blur(white_noise(rng, shape), 0.33), 0.33)).clip(0, 130),
+            mandible(anatomy, points),
         ]
     )
     fields = _refine(_refine(fields, 3, 0, grid.shape[2]), 2, 0, grid.shape[1])
@@ -78,7 +79,7 @@ def render(
         if planted:
             box = _refine(fields[:, :, j, i], 1, k.start, k.stop)
             points = _joint_frame(anatomy, grid, [np.arange(s.start, s.stop) for s in region])
-            box[5], dense, lost = plant(anatomy, planted, along_condyle(anatomy, points), box[5])
+            box[-1], dense, lost = plant(anatomy, planted, along_condyle(anatomy, points), box[-1])
             hu[region] = _compose(anatomy, box, trabeculae[region], dense, lost)
         changes.append((region, np.abs(hu[region] - healthy) > _CHANGED_HU))
     return hu, changes
@@ -92,16 +93,16 @@ def _compose(
     lost: Field | float = 0.0,
 ) -> Field:
     """Paint soft tissue, then the skull, the mandible and the air over it."""
-    outline, brain, air, cell_zone, cell_walls, jaw, cortex_mm, soft = fields
+    outline, brain, base_cortex_mm, air, cell_zone, cell_walls, cortex_mm, soft, jaw = fields
     edge_mm = 0.5
     marrow = anatomy.marrow_hu + 650 * trabeculae
     to_cortex = anatomy.cortex_hu - marrow
     base = np.maximum(outline, -brain)
-    base_hu = marrow + to_cortex * inside(-1.3 - base, 1.0)
+    base_hu = marrow + to_cortex * inside(-base_cortex_mm - base, 1.0)
     jaw_hu = marrow + to_cortex * np.maximum(inside(-cortex_mm - jaw, edge_mm), dense)
     hu = soft + inside(base, edge_mm) * (base_hu - soft)
     hu += inside(jaw, edge_mm) * (1 - lost) * (jaw_hu - hu)
-    air = np.minimum(air, meet(cell_zone, 0.25 - np.abs(cell_walls)))
+    air = np.minimum(air, meet(cell_zone, 0.3 - np.abs(cell_walls)))
     hu += inside(air, edge_mm) * (AIR_HU - hu)
     return np.asarray(hu, np.float32)
 
