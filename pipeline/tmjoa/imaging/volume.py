@@ -1,6 +1,7 @@
 """Voxels with their place in the patient."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,35 @@ class Volume:
 
     LPS: x grows to the patient's left, y to the back, z to the top. The affine may rotate,
     reflect and shear.
+
+    Voxels equal to `padding`, or not finite, hold no data. `gaps` are the ranges of k, ends
+    excluded, that were interpolated because slices are missing. `notes` tell the user what was
+    irregular. When `oriented` is false the file does not say where the patient's left is, so no
+    side may be read from the affine.
     """
 
     voxels: NDArray[Any]
     affine: NDArray[np.float64]
+    padding: float | None = None
+    gaps: tuple[tuple[float, float], ...] = ()
+    notes: tuple[str, ...] = ()
+    oriented: bool = True
+
+    @property
+    def voxel_mm(self) -> Point:
+        """The spacing along i, j and k."""
+        i, j, k = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
+        return i, j, k
+
+    @property
+    def field_mm(self) -> Point:
+        """The extent along i, j and k."""
+        i, j, k = np.multiply(self.voxel_mm, self.voxels.shape[::-1]).tolist()
+        return i, j, k
+
+    @property
+    def bounds_lps(self) -> NDArray[np.float64]:
+        """The lowest and the highest (x, y, z) that the field reaches, shape (2, 3)."""
+        edges = [(-0.5, size - 0.5) for size in self.voxels.shape[::-1]]
+        corners = np.array(list(product(*edges))) @ self.affine[:3, :3].T + self.affine[:3, 3]
+        return np.stack([corners.min(axis=0), corners.max(axis=0)])

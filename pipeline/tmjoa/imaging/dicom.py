@@ -1,0 +1,186 @@
+"""A DICOM series as a volume, with every slice at its true position."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pydicom
+from numpy.typing import NDArray
+from pydicom.uid import CTImageStorage, ImplicitVRLittleEndian
+
+from tmjoa.errors import UserError
+from tmjoa.imaging.limits import check_shape
+from tmjoa.imaging.series import Image, choose_series, dicom_images, is_volume
+from tmjoa.imaging.stack import stack_slices
+from tmjoa.imaging.volume import Volume
+
+AXIAL = (1, 0, 0, 0, 1, 0)
+PIXEL_KEYWORDS = (
+    *("SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored"),
+    *("HighBit", "PixelRepresentation", "PixelData"),
+)
+
+
+def read_dicom(path: Path, series: str | None) -> Volume:
+    """Read the one volume in a folder, a zip or a multi-frame file."""
+    with dicom_images(path) as found:
+        images = choose_series(found, series)
+        header = images[0].header
+        shape = (sum(image.frames for image in images), header.Rows, header.Columns)
+        if header.get("Modality") == "NM" and "RECON" not in str(header.get("ImageType")):
+            raise UserError("it holds the 2D views of a bone scan, and this study needs a 3D scan")
+        if shape[0] == 1 and path.is_file():
+            raise UserError(
+                "it is a single 2D image; if it is one slice of a series, name the folder that "
+                "holds the series"
+            )
+        if not is_volume(images):
+            raise UserError("it holds only 2D images or scouts, and this study needs a 3D scan")
+        check_shape(shape)
+        images.sort(key=lambda image: int(image.header.get("InstanceNumber") or 0))
+        axes, oriented = _plane_axes(images[0])
+        positions, placed, notes = _positions(images, np.cross(*axes.T))
+        voxels = _decode(images, shape)
+    volume = stack_slices(Volume(voxels, np.eye(4), notes=notes), axes, positions)
+    return replace(volume, oriented=oriented and placed)
+
+
+def _plane_axes(image: Image) -> tuple[NDArray[np.float64], bool]:
+    """The LPS step to the next column and to the next row, shape (3, 2), and if it is known."""
+    spacing = image.value("PixelSpacing", "PixelMeasuresSequence")
+    if not spacing or min(spacing) <= 0:
+        raise UserError("it gives no pixel size (PixelSpacing); export the volume again as CT")
+    cosines = image.value("ImageOrientationPatient", "PlaneOrientationSequence")
+    known = bool(cosines) and any(cosines)
+    directions = np.array(cosines if known else AXIAL, float).reshape(2, 3).T
+    # PixelSpacing gives the distance between rows first.
+    return directions / np.linalg.norm(directions, axis=0) * np.array(spacing, float)[::-1], known
+
+
+def _positions(
+    images: list[Image], normal: NDArray[Any]
+) -> tuple[NDArray[np.float64], bool, tuple[str, ...]]:
+    """Each frame's first pixel in LPS, whether the file settles their direction, and notes."""
+    stated = [
+        image.value("ImagePositionPatient", "PlanePositionSequence", frame)
+        for image in images
+        for frame in range(image.frames)
+    ]
+    known = np.array([position for position in stated if position], float).reshape(-1, 3)
+    normal = normal / np.linalg.norm(normal)
+    # Some exporters copy one position into every slice, which places none of them.
+    if len(known) == len(stated) and np.ptp(known @ normal) > 1e-3:
+        if len(images) > 1 and any(
+            image.frames > 1 and "PerFrameFunctionalGroupsSequence" not in image.header
+            for image in images
+        ):
+            raise UserError("its series holds several multi-frame files; name one of them")
+        return known, True, ()
+
+    counts = _slice_counts(images)
+    if len(known) > 1 and np.ptp(known @ normal) > 1e-3:
+        placed = counts[[bool(position) for position in stated]]
+        step, origin = np.polyfit(placed, known, 1)
+        fitted = origin + np.outer(counts, step)
+        if np.abs(origin + np.outer(placed, step) - known).max() > 0.1 * np.linalg.norm(step):
+            raise UserError("some slices have no position and the rest are uneven; export it again")
+        return fitted, True, (f"{len(stated) - len(known)} slices were placed by their number",)
+
+    first = images[0]
+    origin = known[0] if len(known) else np.zeros(3)
+    if len(offsets := first.header.get("GridFrameOffsetVector") or ()) == len(stated):
+        return origin + np.outer(np.array(offsets, float) - offsets[0], normal), True, ()
+    locations = [image.header.get("SliceLocation") for image in images]
+    if len(images) == len(stated) and None not in locations and len(set(locations)) > 1:
+        # A location has no stated sign; on axial slices it is z by convention.
+        upwards = normal if normal[2] >= 0 else -normal
+        heights = np.array(locations, float)
+        origin = origin - upwards * (origin @ upwards)
+        return origin + np.outer(heights, upwards), abs(normal[0]) < 0.5, ()
+    for keyword in ("SpacingBetweenSlices", "SliceThickness"):
+        if spacing := float(first.value(keyword, "PixelMeasuresSequence") or 0):
+            note = f"the slices have no positions; {keyword} puts them {abs(spacing):g} mm apart"
+            # Stacked the wrong way, axial slices turn the head over but keep its sides.
+            return origin + np.outer(counts * spacing, normal), abs(normal[0]) < 0.5, (note,)
+    raise UserError(
+        "its slices have neither positions nor a spacing, so their distance is unknown; "
+        "export it again with ImagePositionPatient"
+    )
+
+
+def _slice_counts(images: list[Image]) -> NDArray[Any]:
+    """How many slices from the first each frame is, going by instance numbers."""
+    if len(images) == 1:
+        return np.arange(images[0].frames)
+    numbers = [image.header.get("InstanceNumber") for image in images]
+    if None in numbers or len(set(numbers)) == 1 or any(image.frames > 1 for image in images):
+        raise UserError(
+            "its slices have neither positions nor instance numbers, so their order is unknown; "
+            "export it again with ImagePositionPatient"
+        )
+    counts = np.array(numbers, int) - int(numbers[0])
+    return np.asarray(counts // np.gcd.reduce(counts))
+
+
+def _decode(images: list[Image], shape: tuple[int, int, int]) -> NDArray[Any]:
+    """All frames after their rescaling, as int16 unless the values need more."""
+    voxels: NDArray[Any] = np.empty(shape, np.int16)
+    for k, plane in enumerate(plane for image in images for plane in _rescaled(image)):
+        fits = plane.dtype.kind in "iu" and plane.min() >= -(2**15) and plane.max() < 2**15
+        if voxels.dtype == np.int16 and not fits:
+            earlier, voxels = voxels[:k], np.empty(shape, np.float32)
+            voxels[:k] = earlier
+        voxels[k] = plane
+    return voxels
+
+
+def _rescaled(image: Image) -> Iterator[NDArray[Any]]:
+    try:
+        stored = _stored_values(image)
+    except (ValueError, RuntimeError, AttributeError, OSError, EOFError) as error:
+        raise UserError(
+            f"the pixels of {image.name} are truncated, damaged or in an unknown encoding; "
+            "export it again, uncompressed if you can"
+        ) from error
+    sign = -1 if image.header.get("PhotometricInterpretation") == "MONOCHROME1" else 1
+    for frame, plane in enumerate(stored):
+        slope, intercept = (
+            sign * float(image.value(keyword, "PixelValueTransformationSequence", frame) or default)
+            for keyword, default in (("RescaleSlope", 1), ("RescaleIntercept", 0))
+        )
+        if (slope, intercept) == (1, 0):
+            yield plane
+        elif slope.is_integer() and intercept.is_integer() and plane.itemsize <= 2:
+            yield plane * np.int32(slope) + np.int32(intercept)
+        else:
+            yield plane * slope + intercept
+
+
+def _stored_values(image: Image) -> NDArray[Any]:
+    """The pixels as stored, shape (frames, rows, columns)."""
+    with image.open() as file:
+        dataset = pydicom.dcmread(BytesIO(file.read()), force=True)
+    syntax = dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian).value
+    shape = (image.frames, image.header.Rows, image.header.Columns)
+    if not syntax.is_compressed:
+        return pydicom.pixels.pixel_array(dataset, view_only=True).reshape(-1, *shape[1:])[
+            : shape[0]
+        ]
+    import SimpleITK as sitk
+
+    # ITK has the codecs, but would also rescale, invert and judge the geometry. It gets a file
+    # with nothing but the pixels, so both decoders return the same, and no name reaches the disk.
+    bare = pydicom.Dataset()
+    bare.update({dataset[word].tag: dataset[word] for word in PIXEL_KEYWORDS if word in dataset})
+    bare.PhotometricInterpretation = "MONOCHROME2"
+    bare.SOPClassUID, bare.SOPInstanceUID = CTImageStorage, "1.2.3"
+    bare.file_meta = pydicom.dataset.FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = syntax
+    with TemporaryDirectory() as folder:
+        bare.save_as(Path(folder, "pixels.dcm"), enforce_file_format=True)
+        decoded = sitk.ReadImage(str(Path(folder, "pixels.dcm")), imageIO="GDCMImageIO")
+    return np.asarray(sitk.GetArrayFromImage(decoded)).reshape(shape)

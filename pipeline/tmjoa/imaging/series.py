@@ -1,0 +1,182 @@
+"""Find the images in a DICOM export by their content, and choose the series that is the scan."""
+
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pydicom
+
+from tmjoa.errors import UserError
+from tmjoa.imaging.files import VOLUME_SUFFIXES, scan_files
+from tmjoa.imaging.limits import check_files
+
+DICOMDIR_CLASS = "1.2.840.10008.1.3.10"
+# A stack this many times smaller than the largest is a preview or a set of reformats.
+MINOR_SERIES = 10
+
+
+@dataclass(frozen=True)
+class Image:
+    """One DICOM file that holds pixels: its header, and the means to read it again."""
+
+    name: str
+    header: pydicom.Dataset
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def frames(self) -> int:
+        return int(self.header.get("NumberOfFrames") or 1)
+
+    def value(self, keyword: str, group: str, frame: int = 0) -> Any:
+        """A frame's attribute, from its functional `group`, the shared one or the plain header."""
+        for holder, index in (
+            ("PerFrameFunctionalGroupsSequence", frame),
+            ("SharedFunctionalGroupsSequence", 0),
+        ):
+            groups = self.header.get(holder) or ()
+            items = groups[index].get(group) if index < len(groups) else None
+            if items and items[0].get(keyword) is not None:
+                return items[0].get(keyword)
+        return self.header.get(keyword)
+
+
+@contextmanager
+def dicom_images(path: Path) -> Iterator[list[Image]]:
+    """The DICOM images in a folder, a zip or one file. A zip is read in place, never unpacked."""
+    if path.is_file() and (path.suffix.lower() == ".zip" or _starts_like_zip(path)):
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            check_files(len(members), sum(member.file_size for member in members))
+            if any(member.flag_bits & 1 for member in members):
+                raise UserError("the zip has a password; unpack it and give the folder")
+            members.sort(key=lambda member: member.filename)
+            yield _images([(m.filename, partial(archive.open, m)) for m in members])
+    else:
+        files = scan_files(path)
+        check_files(len(files))
+        root = path if path.is_dir() else path.parent
+        yield _images([(f.relative_to(root).as_posix(), partial(f.open, "rb")) for f in files])
+
+
+def choose_series(images: list[Image], series: str | None) -> list[Image]:
+    """The images of the one volume in an export, or of the one that `series` names."""
+    groups = defaultdict(list)
+    for image in images:
+        groups[_stack_key(image)].append(image)
+    stacks = sorted(_by_orientation(list(groups.values())), key=_size, reverse=True)
+    if series is not None:
+        named = [stack for stack in stacks if str(series).strip() in _names(stack)]
+        if not named:
+            raise UserError(f"it has no series {series}. It holds:\n{_listing(stacks)}")
+        stacks = named
+    volumes = [stack for stack in stacks if is_volume(stack)]
+    # Two acquisitions may differ greatly in size, so only a handful of slices counts as minor.
+    volumes = [
+        stack
+        for stack in volumes
+        if _size(stack) >= 20 or _size(stack) * MINOR_SERIES > _size(volumes[0])
+    ]
+    if len(volumes) > 1:
+        if len({_names(stack) for stack in volumes}) == 1:
+            fix = "They share one series, so move each into a folder of its own."
+        else:
+            fix = "Give the number or UID of one in the sheet's `series` column, or with --series."
+        raise UserError(f"it holds {len(volumes)} volumes:\n{_listing(volumes)}\n{fix}")
+    return (volumes or stacks)[0]
+
+
+def _starts_like_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _images(files: list[tuple[str, Callable[[], IO[bytes]]]]) -> list[Image]:
+    images = []
+    for name, opener in files:
+        with opener() as file:
+            start = file.read(132)
+            # Old exports have no preamble and start straight at group 2 or 8.
+            bare = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
+            if start[128:] != b"DICM" and not bare:
+                continue
+            file.seek(0)
+            try:
+                header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+            except Exception as error:
+                if bare:
+                    continue
+                raise UserError(f"{name} is truncated or damaged; export it again") from error
+        if len(files) == 1 and header.file_meta.get("MediaStorageSOPClassUID") == DICOMDIR_CLASS:
+            raise UserError("a DICOMDIR is only an index; name the folder that holds it")
+        if header.get("Rows") and header.get("Columns"):
+            images.append(Image(name, header, opener))
+    if images:
+        return images
+    if inner := [name for name, _ in files if name.lower().endswith((*VOLUME_SUFFIXES, ".zip"))]:
+        raise NoDicomError(f"it holds no DICOM images, but it holds {inner[0]}; name that file")
+    raise NoDicomError(
+        "no DICOM image was found in it; give a 3D scan as DICOM (a folder, a zip or one "
+        "multi-frame file), NIfTI, NRRD or MHA, not a 2D picture or a viewer's own format"
+    )
+
+
+class NoDicomError(UserError):
+    """The path holds no DICOM image."""
+
+
+def _stack_key(image: Image) -> tuple[object, ...]:
+    header = image.header
+    keywords = ("SeriesInstanceUID", "SeriesNumber", "Rows", "Columns", "SamplesPerPixel")
+    return *(str(header.get(word)) for word in keywords), "LOCALIZER" in _image_type(image)
+
+
+def _by_orientation(groups: list[list[Image]]) -> list[list[Image]]:
+    """Split off scouts and reformats that share a series with the volume."""
+    stacks = []
+    for group in groups:
+        found: list[tuple[list[float], list[Image]]] = []
+        for image in group:
+            cosines = image.value("ImageOrientationPatient", "PlaneOrientationSequence")
+            cosines = [float(cosine) for cosine in cosines or [0] * 6]
+            for known, stack in found:
+                if max(abs(a - b) for a, b in zip(known, cosines, strict=True)) < 2e-3:
+                    stack.append(image)
+                    break
+            else:
+                found.append((cosines, [image]))
+        stacks += [stack for _, stack in found]
+    return stacks
+
+
+def _image_type(image: Image) -> str:
+    return str(image.header.get("ImageType"))
+
+
+def is_volume(stack: list[Image]) -> bool:
+    header = stack[0].header
+    grey = header.get("SamplesPerPixel", 1) == 1
+    return grey and _size(stack) > 2 and "LOCALIZER" not in _image_type(stack[0])
+
+
+def _size(stack: list[Image]) -> int:
+    return sum(image.frames for image in stack)
+
+
+def _names(stack: list[Image]) -> tuple[str, str]:
+    header = stack[0].header
+    number = header.get("SeriesNumber")
+    return "?" if number is None else str(int(number)), str(header.get("SeriesInstanceUID"))
+
+
+def _listing(stacks: list[list[Image]]) -> str:
+    lines = []
+    for stack in stacks:
+        header, (number, uid) = stack[0].header, _names(stack)
+        size = f"{header.Columns} x {header.Rows} x {_size(stack)}"
+        lines.append(f"  series {number}: {size} {header.get('SeriesDescription') or ''} ({uid})")
+    return "\n".join(lines)
