@@ -1,0 +1,1 @@
+"""Bone scans and other 2D images: from a file to the image that a network sees."""
