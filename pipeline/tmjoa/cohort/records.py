@@ -1,0 +1,140 @@
+"""A table's cells as values under our column names: the step that sheets and scores share."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tmjoa.cohort import values
+from tmjoa.cohort.columns import column_name, header_key
+from tmjoa.cohort.dates import AmbiguousColumn, date_parser
+from tmjoa.cohort.rows import Problem, Row, listing
+from tmjoa.cohort.table import Table, read_table
+from tmjoa.errors import UserError
+from tmjoa.params import CohortSettings
+
+Parser = Callable[[str], Any]
+
+SCORE = "score "  # starts the name of a column of scores
+ROW_FIELDS = frozenset(Row.__annotations__)
+PARSERS: dict[str, Parser] = {
+    "patient": values.parse_patient,
+    "side": values.one_of(values.SIDES, "left or right, with one row for each joint"),
+    "sex": values.one_of(values.SEXES, "F or M, or leave it empty"),
+    "split": values.one_of(values.PARTS, "train, val or test, or leave it empty"),
+    "mirrored": values.one_of(values.FLAGS, "yes or no"),
+    "synthetic": values.one_of(values.FLAGS, "yes or no"),
+    "exclude": values.parse_exclude,
+    "age": values.parse_age,
+    "frame": values.parse_frame,
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    values: dict[str, Any]  # of the cells that are filled and understood
+    unreadable: set[str]  # the columns whose cell has been reported
+    readers: tuple[str, ...]  # the `reader_*` columns, filled or not
+
+
+def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Problem]]:
+    """The table under the header that has our names, without rows that are only a remark."""
+    theirs = {header_key(text) for text in settings.columns.values() if text}
+    table = read_table(path, lambda text: column_name(text) or header_key(text) in theirs)
+    problems = []
+    if table.other_worksheets:
+        message = (
+            "Only one worksheet is read, and others have the same columns: "
+            f"{listing(map(repr, table.other_worksheets))}. Move their cases to the first one."
+        )
+        problems.append(Problem(None, message, fatal=False))
+    width = len(table.header)
+    rows, lines = [], []
+    for line, cells in zip(table.lines, table.rows, strict=True):
+        if any(cells[width:]):
+            message = "has more cells than the header. Put quotes around a value with a comma."
+            problems.append(Problem(line, message))
+        if width > 2 and " " in cells[0] and not any(cells[1:]) and not _is_file(path, cells[0]):
+            message = f"holds only {cells[0][:60]!r}, so it is taken for a remark and not a case."
+            problems.append(Problem(line, message, fatal=False))
+        else:
+            rows.append(cells)
+            lines.append(line)
+    if not rows:
+        raise UserError(f"{path} has a header and no cases. Add a row for each.")
+    return replace(table, rows=rows, lines=lines), problems
+
+
+def _is_file(sheet: Path, cell: str) -> bool:
+    return len(cell) < 100 and (sheet.parent / cell).exists()
+
+
+def read_records(
+    table: Table, columns: Mapping[str, int], settings: CohortSettings
+) -> tuple[list[Record], list[Problem]]:
+    """One record for each row, from `columns` (index by our name)."""
+    readers = tuple(name for name in columns if name.startswith("reader_"))
+    records = [Record(line, {}, set(), readers) for line in table.lines]
+    problems = []
+    for name, index in columns.items():
+        cells = [row[index] for row in table.rows]
+        filled = Counter(cell for cell in cells if not is_empty(cell, name))
+        parse = _parser(name, filled, table, settings)
+        parsed, errors = {}, {}
+        for cell in filled:
+            try:
+                parsed[cell] = parse(cell)
+            except ValueError as error:
+                errors[cell] = error
+        column_reported = False
+        for record, cell in zip(records, cells, strict=True):
+            if parsed.get(cell) is not None:
+                record.values[name] = parsed[cell]
+            elif cell in errors:
+                record.unreadable.add(name)
+                message = f"{table.header[index]} {cell[:60]!r} {errors[cell]}"
+                if not isinstance(errors[cell], AmbiguousColumn):
+                    problems.append(Problem(record.line, message))
+                elif not column_reported:
+                    problems.append(Problem(None, f"In row {record.line}, {message}"))
+                    column_reported = True
+    return records, problems
+
+
+def to_row(record: Record, **fields: Any) -> Row:
+    """The record's values that are fields of a Row as they stand, overridden by `fields`."""
+    plain = {name: value for name, value in record.values.items() if name in ROW_FIELDS}
+    readers = {name: record.values.get(name) for name in record.readers}
+    return Row(record.line, readers=readers, **plain | fields)
+
+
+def is_empty(cell: str, name: str) -> bool:
+    if name == "patient":  # NA may be someone's initials
+        return not cell
+    # Among labels a dash may mean "negative", so there it is asked about.
+    return cell.casefold() in values.EMPTY or (cell in values.DASHES and not _is_label(name))
+
+
+def _is_label(name: str) -> bool:
+    return name == "label" or name.startswith("reader_")
+
+
+def _parser(name: str, filled: Counter[str], table: Table, settings: CohortSettings) -> Parser:
+    if _is_label(name):
+        return values.label_parser(settings)
+    if name == "date":
+        return date_parser(filled, settings.date_order)
+    if name in ("x", "y", "z") or name.startswith(SCORE):
+        return values.number_parser(filled, table.delimiter)
+    if name in ("site", "scanner", "visit"):
+        # `Seoul` and `SEOUL` are one site, under its commonest spelling.
+        usual = {_same(cell): cell for cell in sorted(filled, key=lambda c: (filled[c], c))}
+        return lambda cell: usual[_same(cell)]
+    return PARSERS.get(name, str)
+
+
+def _same(cell: str) -> str:
+    return values.fold(unicodedata.normalize("NFC", cell))

@@ -1,0 +1,85 @@
+"""Anyone's predictions: a table of patients, labels and one column of scores for each model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmjoa.cohort.checks import check_patients
+from tmjoa.cohort.columns import find_columns, header_key, headers_hint
+from tmjoa.cohort.records import SCORE, is_empty, open_sheet, read_records, to_row
+from tmjoa.cohort.rows import Problem, Row, in_sheet_order, listing
+from tmjoa.cohort.table import Table
+from tmjoa.cohort.values import looks_numeric
+from tmjoa.errors import UserError
+from tmjoa.params import CohortSettings
+
+DESCRIPTIVE = (
+    *("patient", "label", "side", "visit", "date", "site", "scanner", "age", "sex", "split"),
+    *("exclude", "synthetic", "caveat"),
+)
+# Numbers, but nobody's scores. The first two are the row index that R and pandas write.
+BOOKKEEPING = ("", "unnamed_0", "index", "row", "id", "fold", "seed", "threshold")
+
+
+@dataclass(frozen=True)
+class Scores:
+    rows: list[Row]  # the included ones; each `path` is the table's own
+    models: dict[str, NDArray[np.float64]]  # by header: one score a row, higher for positive
+    problems: list[Problem]  # with a fatal one, `rows` and `models` lack the faulty rows
+
+
+def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
+    """Read a table in which each numeric column that describes no case is a model's scores."""
+    settings = settings or CohortSettings()
+    table, problems = open_sheet(path, settings)
+    found, column_problems = find_columns(table.header, settings.columns)
+    problems += [problem for problem in column_problems if problem.fatal]
+    columns = {n: i for n, i in found.items() if n in DESCRIPTIVE or n.startswith("reader_")}
+    for name in ("patient", "label"):
+        if name not in columns:
+            raise UserError(f"{path} needs a `{name}` column. {headers_hint(table.header)}")
+    models = _score_columns(path, table, taken=set(columns.values()))
+    columns |= {SCORE + name: index for name, index in models.items()}
+    records, cell_problems = read_records(table, columns, settings)
+    left_out = {record.line for record in records if "exclude" in record.values}
+    problems += [problem for problem in cell_problems if problem.line not in left_out]
+
+    complete = []
+    needed = {"patient": "patient"} | {SCORE + name: f"score for {name!r}" for name in models}
+    for record in records:
+        if record.unreadable or record.line in left_out:
+            continue
+        if "label" not in record.values:
+            left_out.add(record.line)
+        elif empty := [what for name, what in needed.items() if name not in record.values]:
+            fix = "Models are compared on the same rows, so fill it in or delete the row."
+            problems.append(Problem(record.line, f"has no {listing(empty)}. {fix}"))
+        else:
+            complete.append(record)
+    if left_out:
+        message = f"Left out as excluded or unlabelled ({len(left_out)}): row "
+        problems.append(Problem(None, f"{message}{listing(sorted(left_out))}.", fatal=False))
+    rows = [to_row(record, path=path.absolute()) for record in complete]
+    scores = {n: np.array([r.values[SCORE + n] for r in complete], np.float64) for n in models}
+    return Scores(rows, scores, in_sheet_order([*problems, *check_patients(rows)]))
+
+
+def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:
+    models = {}
+    for index, name in enumerate(table.header):
+        if index in taken or header_key(name) in BOOKKEEPING:
+            continue
+        filled = [row[index] for row in table.rows if not is_empty(row[index], SCORE)]
+        # Most, not all: a typing slip is reported rather than making a model vanish.
+        if 2 * sum(map(looks_numeric, filled)) > len(filled):
+            if name in models:
+                raise UserError(f"{path} has two columns named {name!r}. Rename one.")
+            models[name] = index
+    if not models:
+        raise UserError(
+            f"{path} has no column of scores. Add a numeric column for each model, higher for "
+            f"positive. {headers_hint(table.header)}"
+        )
+    return models

@@ -1,0 +1,145 @@
+"""The label sheet as a cohort, with every problem that shows without opening a scan."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tmjoa.cohort.checks import check_patients, check_repeats
+from tmjoa.cohort.columns import find_columns, missing_column
+from tmjoa.cohort.matching import match_scans
+from tmjoa.cohort.paths import PathFinder
+from tmjoa.cohort.records import Record, open_sheet, read_records, to_row
+from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order
+from tmjoa.errors import UserError
+from tmjoa.params import CohortSettings
+
+NO_SCAN = "(no scan)"  # the file name of a row whose scan is neither given nor matched
+PER_JOINT = ("cbct", "bone-scan-head")
+FLAT = ("images", "bone-scan-head", "bone-scan-body")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: list[Row]  # excluded, unlabelled and faulty ones too
+    problems: list[Problem]
+
+
+def read_sheet(
+    path: Path, settings: CohortSettings, *, scans: Path | None = None, labelled: bool = True
+) -> Sheet:
+    """Read a sheet. Only one from which no row can be made raises UserError.
+
+    Without a `path` column, scans are looked for in `scans`, by default the sheet's folder.
+    With `labelled=False` the sheet lists scans to score, and needs no patient, side or label.
+    """
+    table, problems = open_sheet(path, settings)
+    columns, column_problems = find_columns(
+        table.header, settings.columns, mapping_required=labelled
+    )
+    problems += column_problems
+    views = _views(columns, settings)
+    records = []
+    for side, view in views.items():
+        if "patient" not in view and (labelled or "path" not in view):
+            raise UserError(missing_column("patient" if labelled else "path", table.header))
+        found, cell_problems = read_records(table, view, settings)
+        records += [replace(r, values=r.values | {"side": side}) if side else r for r in found]
+        problems += cell_problems
+    records.sort(key=lambda record: record.line)
+
+    present = {name for view in views.values() for name in view} | (
+        set() if None in views else {"side"}
+    )
+    needed = ["patient", "label"] if labelled else ["path" if "path" in present else "patient"]
+    needed += ["side"] if labelled and settings.modality in PER_JOINT else []
+    problems += [Problem(None, missing_column(n, table.header)) for n in needed if n not in present]
+
+    finder = PathFinder(path.parent.resolve())
+    rows = []
+    for record in records:
+        row, row_problems = _make_row(record, finder, flat=settings.modality in FLAT)
+        row_problems += _empty_cells(record, {*needed, "path"} & present - {"label"})
+        if "patient" in record.values or (row.patient and not labelled):
+            rows.append(row)
+        # A row that no study would use stops nothing for lack of a scan or a side.
+        used = row.included or not labelled or "label" in record.unreadable
+        problems += [Problem(row.line, message, fatal=used) for message in row_problems]
+    if "path" not in present:
+        rows, unmatched = match_scans(rows, scans or finder.folder, flat=settings.modality in FLAT)
+        problems += [Problem(r.line, why, r.included or not labelled) for r, why in unmatched]
+
+    # Excluding a row is the way past whatever is wrong with it.
+    excluded = {r.line for r in records} - {r.line for r in records if "exclude" not in r.values}
+    problems = [replace(p, fatal=False) if p.line in excluded else p for p in problems]
+    if labelled:
+        placed = [row for row in rows if row.path.name != NO_SCAN]
+        problems += check_repeats(placed, per_joint=settings.modality in PER_JOINT)
+        problems += check_patients(rows)
+    if settings.modality == "bone-scan-body":
+        visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
+        rows = [_whole_patient(joints) for joints in visits.values()]
+    return Sheet(rows, in_sheet_order(problems))
+
+
+def _views(
+    columns: Mapping[str, int], settings: CohortSettings
+) -> dict[str | None, dict[str, int]]:
+    """The columns of each case in a row: of the only one, or of the left and the right joint."""
+    shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
+    own = {
+        side: {n.removeprefix(f"{side}_"): i for n, i in columns.items() if n.startswith(side)}
+        for side in ("left", "right")
+    }
+    sides = [side for side in own if own[side].keys() & {"label", "path"}]
+    one_case = "label" in shared and ("side" in shared or settings.modality == "bone-scan-body")
+    if one_case or not sides:
+        return {None: shared}
+    shared.pop("side", None)  # here it could only mean something else, such as the painful side
+    return {side: shared | own[side] for side in sides}
+
+
+def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, list[str]]:
+    values, problems = record.values, []
+    files = {"path": finder.folder / NO_SCAN}
+    for name in ("path", "landmarks", "mask"):
+        if name in values:
+            files[name], exists = finder.find(values[name])
+            if not exists:
+                problems.append(
+                    f"{name} {values[name]!r} does not exist (looked for {files[name]}). Give it "
+                    "relative to the sheet or in full, or exclude the row."
+                )
+    axes = "xy" if flat else "xyz"
+    given = [axis for axis in axes if axis in values or axis in record.unreadable]
+    if given and len(given) < len(axes):
+        problems.append(f"has {' and '.join(given)} only. Give all of {', '.join(axes)}, or none.")
+    centre = None
+    if all(axis in values for axis in axes):
+        centre = (values["x"], values["y"], 0.0 if flat else values["z"])
+    patient = values.get("patient") or values.get("path", "")
+    return to_row(record, patient=patient, centre_lps=centre, **files), problems
+
+
+def _empty_cells(record: Record, needed: set[str]) -> Iterator[str]:
+    for name in sorted(needed - record.values.keys() - record.unreadable):
+        yield f"has no {name}. Fill it in (merged cells count as empty), or exclude the row."
+
+
+def _whole_patient(joints: Sequence[Row]) -> Row:
+    """One row for a visit. Excluding a joint excludes it, unless that row was a repeat."""
+    kept_sides = {row.side for row in joints if row.exclude is None}
+    joints = [row for row in joints if row.exclude is None or row.side not in kept_sides]
+    readers = {name for row in joints for name in row.readers}
+    return replace(
+        joints[0],
+        side=None,
+        label=_either([row.label for row in joints]),
+        readers={n: _either([row.readers.get(n) for row in joints]) for n in sorted(readers)},
+        exclude=next((row.exclude for row in joints if row.exclude), None),
+        split=next((row.split for row in joints if row.split), None),
+    )
+
+
+def _either(labels: Sequence[int | None]) -> int | None:
+    """Positive if either joint is. One healthy joint says nothing of an unlabelled one."""
+    return 1 if 1 in labels else None if None in labels else 0

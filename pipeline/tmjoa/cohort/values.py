@@ -1,0 +1,149 @@
+"""What the text in a cell means. A parser's ValueError continues the sentence `side 'x' ...`."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from tmjoa.errors import UserError
+from tmjoa.params import CohortSettings
+
+T = TypeVar("T")
+
+
+def _spellings(meanings: Mapping[str, T]) -> dict[str, T]:
+    return {word: value for words, value in meanings.items() for word in words.split(", ")}
+
+
+# How R, pandas, SQL and Excel write an empty cell.
+EMPTY = frozenset({"", "na", "n/a", "nan", "null", "<na>", "#n/a", "nat"})
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
+
+FLAGS = _spellings({"1, yes, y, true, t": True, "0, no, n, false, f": False})
+SIDES = _spellings({"left, l, lt": "left", "right, r, rt": "right"})
+SEXES = _spellings({"f, female, woman": "F", "m, male, man": "M", "o, other, u, unknown": None})
+PARTS = _spellings(
+    {"train, training": "train", "val, valid, validation": "val", "test, testing": "test"}
+)
+LABELS = {word: int(flag) for word, flag in FLAGS.items()} | _spellings(
+    {
+        "oa, tmjoa, tmj oa, tmj-oa, osteoarthritis, positive, pos, present": 1,
+        "normal, healthy, control, non-oa, no oa, negative, neg, absent": 0,
+    }
+)
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
+DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+WHOLE = re.compile(r"(\d+)[.,]0*")
+
+
+def fold(text: str) -> str:
+    """The form in which spellings are compared: `Lt.` is `lt`, and `1.0` is `1`."""
+    whole = WHOLE.fullmatch(text)
+    return whole[1] if whole else " ".join(text.casefold().split()).removesuffix(".")
+
+
+def one_of(spellings: Mapping[str, T], expected: str) -> Callable[[str], T]:
+    def parse(text: str) -> T:
+        if fold(text) not in spellings:
+            raise ValueError(f"is not understood. Write {expected}.")
+        return spellings[fold(text)]
+
+    return parse
+
+
+def parse_patient(text: str) -> str:
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d+", text, re.IGNORECASE):
+        raise ValueError(
+            "is a long number that a spreadsheet has rounded. Format the column as text and "
+            "enter the ids again."
+        )
+    return text
+
+
+def parse_exclude(text: str) -> str | None:
+    """The reason for leaving a row out, or None where the cell says not to."""
+    return None if FLAGS.get(fold(text)) is False or fold(text) == "none" else text
+
+
+def parse_frame(text: str) -> int:
+    if not fold(text).isdecimal() or int(fold(text)) < 1:
+        raise ValueError("is not a frame number. The first frame is 1.")
+    return int(fold(text))
+
+
+def parse_age(text: str) -> float:
+    years = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(?:y|yrs?|years?)?", fold(text))
+    if not years or (age := float(years[1].replace(",", "."))) > 120:
+        raise ValueError("is not an age. Write years, from 0 to 120, or leave it empty.")
+    return age
+
+
+def number_parser(column: Iterable[str], delimiter: str | None) -> Callable[[str], float]:
+    """A parser for one column, whose other cells settle what `1,234` and `1.234` mean."""
+    marks = {
+        max(".,", key=cell.rfind)
+        for cell in column
+        if ("." in cell or "," in cell) and not DECIMAL_OR_THOUSANDS.fullmatch(_plain(cell))
+    }
+
+    def parse(cell: str) -> float:
+        text = _plain(cell)
+        if DECIMAL_OR_THOUSANDS.fullmatch(text):
+            # Semicolons part the cells where the comma is the decimal mark.
+            usual = {".", ","} if delimiter == ";" else {"."}
+            if text[-4] not in (marks or usual):
+                raise ValueError(
+                    "could hold a decimal mark or a thousands separator. Write it with a "
+                    "decimal point and no separator, as in the rest of the column."
+                )
+        elif grouped := GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        text = text.replace(",", ".")
+        if not NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+            raise ValueError("is not a number.")
+        return float(text) / 100 if cell.endswith("%") else float(text)
+
+    return parse
+
+
+def looks_numeric(cell: str) -> bool:
+    text = _plain(cell)
+    return bool(NUMBER.fullmatch(text.replace(",", ".")) or GROUPED.fullmatch(text))
+
+
+def _plain(cell: str) -> str:
+    return cell.replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
+
+
+def label_parser(settings: CohortSettings) -> Callable[[str], int]:
+    """A parser for the usual spellings, and for the grades or findings that the study lists."""
+    positive = {fold(str(value)) for value in settings.positive or ()}
+    negative = {fold(str(value)) for value in settings.negative or ()}
+    if both := positive & negative:
+        raise UserError(
+            f"cohort.positive and cohort.negative both list {min(both)!r}. Keep it in one of them."
+        )
+    grades = [int(value) for value in positive if value.isdecimal()]
+    meanings = dict(LABELS)
+    if grades or "1" in negative:  # on the study's own scale, 0 and 1 are grades like any other
+        del meanings["0"], meanings["1"]
+    if grades and not negative:
+        # Only the lower grades: a higher number may well be a code for "unknown".
+        negative = {str(grade) for grade in range(min(*grades, 100))}
+    meanings |= dict.fromkeys(negative, 0) | dict.fromkeys(positive, 1)
+
+    def parse(text: str) -> int:
+        if fold(text) in meanings:
+            return meanings[fold(text)]
+        findings = [fold(finding.strip()) for finding in re.split(r"[,;+/|&]", text)]
+        if positive and all(finding in meanings for finding in findings):
+            return max(meanings[finding] for finding in findings)
+        usual = "" if positive else "Write 1 or 0, or leave it empty. "
+        raise ValueError(
+            f"is neither positive nor negative. {usual}Grades and findings are listed under "
+            "cohort.positive and cohort.negative in params.yaml."
+        )
+
+    return parse
