@@ -16,6 +16,7 @@ MIN_SLOPE = 0.1
 LINEAR_LOGITS = 15.0
 SELECTION_DRAWS = 400
 SELECTION_STEPS = 4
+SELECTION_SHAPE = 1
 MIN_WEIGHT = 0.05
 
 
@@ -202,7 +203,9 @@ def select_weights(outcomes: Sequence[Outcome], roles: ArrayLike, labels: ArrayL
 
 def _bagged_picks(errors: Floats) -> Floats:
     """Return each member's share of the picks, given its errors [member, case]."""
-    emphasis = np.random.default_rng(0).exponential(size=(SELECTION_DRAWS, errors.shape[1]))
+    emphasis = np.random.default_rng(0).gamma(
+        SELECTION_SHAPE, size=(SELECTION_DRAWS, errors.shape[1])
+    )
     own_loss = emphasis @ (errors**2).T
     summed = np.zeros_like(emphasis)
     picks = np.zeros(len(errors))

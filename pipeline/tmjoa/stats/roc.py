@@ -30,7 +30,10 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
     positive, values = np.asarray(labels, bool), np.asarray(scores, float)
     if not has_both_classes(positive) or np.isnan(values).any():
         return float("nan")
-    return float(share_below(values[~positive], values[positive]).mean())
+    # Rounding to half pairs makes equal AUCs equal to the last bit, so noise never breaks a tie.
+    half_pairs = 2 * int(positive.sum()) * int((~positive).sum())
+    share = float(share_below(values[~positive], values[positive]).mean())
+    return round(share * half_pairs) / half_pairs
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,224 @@
+"""All of a study's statistics, and the totals of them that go to git."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tmjoa.errors import UserError
+from tmjoa.params import EvaluateSettings
+from tmjoa.stats.cases import Cases
+from tmjoa.stats.comparisons import Comparison, compare
+from tmjoa.stats.decisions import Outcome
+from tmjoa.stats.demographics import CohortTable, cohort_table
+from tmjoa.stats.estimate import Estimate, plain
+from tmjoa.stats.parts import Part, by_visit, gather
+from tmjoa.stats.performance import Performance, measure
+from tmjoa.stats.readers import Agreement, ReaderComparison, agreements, compare_readers
+from tmjoa.stats.roc import Flags, Texts, auc, has_both_classes, sensitivity_at
+from tmjoa.stats.shortcuts import aucs_within, shortcut_aucs
+from tmjoa.stats.subgroups import Factor, subgroups
+
+PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
+ROC_GRID = np.arange(51) / 50
+DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Made by `analyse`. Each statistic is computed when it is first read.
+
+    Whatever relates predictions to labels is derived from `parts`, which a sealed test set never
+    enters. Statistics that name no part are those of the `shown` one.
+    """
+
+    cases: Cases
+    roles: Texts  # [fold, case]
+    outcomes: dict[str, Outcome]  # best on validation first; every list of models has this order
+    primary: str
+    parts: dict[str, Part]  # "val" and "test", where they have cases and are not sealed
+    settings: EvaluateSettings
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.outcomes)
+
+    @property
+    def shown(self) -> str:
+        """The role that results are reported on: "test", unless that is sealed or empty."""
+        return "test" if "test" in self.parts else "val"
+
+    @property
+    def part(self) -> Part:
+        return self.parts[self.shown]
+
+    @cached_property
+    def primary_part(self) -> Part:
+        return self.part.of_models([self.names.index(self.primary)])
+
+    @cached_property
+    def performance(self) -> dict[str, dict[str, Performance]]:
+        """By role, then by model."""
+        return {role: self._measure(part) for role, part in self.parts.items()}
+
+    @cached_property
+    def visits(self) -> Part:
+        return by_visit(self.part, self.cases)
+
+    @cached_property
+    def patient_level(self) -> dict[str, Performance]:
+        """By model; empty where no visit has several cases, since it would repeat the above."""
+        return self._measure(self.visits) if len(self.visits) < len(self.part) else {}
+
+    @cached_property
+    def differences(self) -> dict[str, Comparison]:
+        """Each other model against the primary one."""
+        primary = self.names.index(self.primary)
+        pairs = [(other, primary) for other in range(len(self.names)) if other != primary]
+        return {found.a: found for found in compare(self.part, self.names, pairs)}
+
+    @cached_property
+    def pairs(self) -> list[Comparison]:
+        return compare(self.part, self.names, list(combinations(range(len(self.names)), 2)))
+
+    @cached_property
+    def seed_aucs(self) -> dict[str, list[float]]:
+        """The AUC of each seed alone, for the models that have several."""
+        part = self.part
+        return {
+            name: [auc(part.labels, seed) for seed in outcome.by_seed[part.fold, :, part.case].T]
+            for name, outcome in self.outcomes.items()
+            if outcome.by_seed.shape[1] > 1
+        }
+
+    @cached_property
+    def fold_aucs(self) -> dict[str, list[float]]:
+        """Each model's AUC in each fold; empty for a single split."""
+        folds = [self.part.fold == fold for fold in range(len(self.roles))]
+        return {
+            name: [auc(self.part.labels[rows], scores[rows]) for rows in folds]
+            for name, scores in zip(self.names, self.part.scores, strict=True)
+            if len(folds) > 1
+        }
+
+    @cached_property
+    def subgroups(self) -> list[Factor]:
+        """For the primary model."""
+        return subgroups(self.primary_part, self.cases, self.settings)
+
+    @cached_property
+    def readers(self) -> list[ReaderComparison]:
+        """Against the primary model."""
+        return compare_readers(self.primary_part, self.cases, self.settings)
+
+    @cached_property
+    def agreements(self) -> list[Agreement]:
+        return agreements(self.cases, self.settings)
+
+    @cached_property
+    def shortcuts(self) -> dict[str, Estimate]:
+        fit_on = np.isin(self.roles, ["train", "val"] if self.shown == "test" else ["train"])
+        return shortcut_aucs(self.part, self.cases, fit_on, self.settings.seed)
+
+    @cached_property
+    def scanner_aucs(self) -> dict[str, list[Estimate]]:
+        """By scanner, then in the order of the models."""
+        return aucs_within(self.part, self.cases.text("scanner"))
+
+    @cached_property
+    def cohort(self) -> CohortTable:
+        """By diagnosis: a patient is positive if any of their cases is."""
+        used = (self.roles != "none").any(axis=0)
+        ill = self._patient_is_positive
+        groups = {"Positive": used & ill, "Negative": used & ~ill}
+        return cohort_table(self.cases, groups, self.settings)
+
+    @cached_property
+    def cohort_by_part(self) -> CohortTable | None:
+        """By part of a single split; None for folds, where a patient plays several roles."""
+        groups = {name.title(): self.roles[0] == role for role, name in PART_NAMES.items()}
+        if len(self.roles) > 1 or sum(rows.any() for rows in groups.values()) < 2:
+            return None
+        label = np.where(self._patient_is_positive, "positive", "negative")
+        return cohort_table(self.cases, groups, self.settings, {"Label": label})
+
+    @property
+    def _patient_is_positive(self) -> Flags:
+        patient, used = self.cases.clusters, (self.roles != "none").any(axis=0)
+        return np.isin(patient, patient[self.cases.labels & used])
+
+    def _measure(self, part: Part) -> dict[str, Performance]:
+        return dict(zip(self.names, measure(part, self.settings), strict=True))
+
+
+def analyse(
+    cases: Cases, roles: ArrayLike, outcomes: Mapping[str, Outcome], settings: EvaluateSettings
+) -> Analysis:
+    """Order the models by validation AUC, name the primary one, and pool the folds.
+
+    `roles` [fold, case] are "train", "val", "test" or "none". Without validation cases the models
+    keep their order, and the first is primary unless the settings name another.
+    """
+    assigned = np.asarray(roles, str)
+    if settings.primary is not None and settings.primary not in outcomes:
+        raise UserError(
+            f"The primary model is set to {settings.primary!r}, but there is no such model. "
+            f"Choose one of: {', '.join(outcomes)}."
+        )
+    if ((assigned == "test").sum(axis=0) > 1).any():
+        raise ValueError("A case is tested in more than one fold.")
+    parts = {
+        role: gather(cases, assigned, list(outcomes.values()), role)
+        for role in (["val"] if settings.sealed else ["val", "test"])
+        if (assigned == role).any()
+    }
+    if not parts:
+        raise UserError(
+            "There is nothing to evaluate: no case validates, and the test set is empty or "
+            "sealed. Check the split, or set evaluate.sealed to false."
+        )
+    names = list(outcomes)
+    order = list(range(len(names)))
+    if "val" in parts and has_both_classes(parts["val"].labels):
+        order.sort(key=lambda model: -auc(parts["val"].labels, parts["val"].scores[model]))
+    ordered = {names[model]: outcomes[names[model]] for model in order}
+    parts = {role: part.of_models(order) for role, part in parts.items()}
+    return Analysis(cases, assigned, ordered, settings.primary or names[order[0]], parts, settings)
+
+
+def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
+    """Return one model's figures for git: totals only, with no id, site or scanner name."""
+    figures: dict[str, Any] = {"primary": name == analysis.primary}
+    figures["val"], figures["test"] = {"auc": None}, {"auc": None}
+    for role, part in analysis.parts.items():
+        figures[role] = {**analysis.performance[role][name].estimates, **part.counts}
+        del figures[role]["auc_bootstrap"]
+    if analysis.settings.sealed:
+        figures["test"]["sealed"] = True
+    shown = figures[analysis.shown]
+    if analysis.patient_level:
+        level = analysis.patient_level[name]
+        shown["patient_level"] = {key: level[key] for key in ("auc", "sensitivity", "specificity")}
+    if name in analysis.differences:
+        found = analysis.differences[name]
+        shown["versus_primary"] = {"auc_difference": found.difference, "p_holm": found.p_holm}
+    if name in analysis.seed_aucs:
+        shown["auc_sd_over_seeds"] = np.std(analysis.seed_aucs[name], ddof=1)
+    figures["threshold"] = analysis.outcomes[name].thresholds.mean()
+    return dict(plain(figures, DIGITS))
+
+
+def roc_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    """Return `{model, fpr, tpr}` rows of the shown part's ROC curves, on a fixed grid of `fpr`."""
+    part = analysis.part
+    if not has_both_classes(part.labels):
+        return []
+    return [
+        {"model": name, "fpr": float(fpr), "tpr": round(float(tpr), DIGITS)}
+        for name, scores in zip(analysis.names, part.scores, strict=True)
+        for fpr, tpr in zip(ROC_GRID, sensitivity_at(part.labels, scores, ROC_GRID), strict=True)
+    ]

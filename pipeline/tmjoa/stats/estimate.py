@@ -1,0 +1,54 @@
+"""A figure with its interval. Inside `stats`, NaN means "not estimable"; in JSON that is null."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+TAIL = 0.025
+Z = 1.959963984540054  # the normal quantile that leaves TAIL above it
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval."""
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+
+def with_exact_bound(estimate: Estimate, patients: int) -> Estimate:
+    """Give a share of exactly 0 or 1 the Clopper-Pearson interval for that many patients.
+
+    Resampling and DeLong's variance both see no spread in a perfect result, however few the cases.
+    """
+    bound = TAIL ** (1 / max(patients, 1))
+    return {0.0: Estimate(0.0, 0.0, 1 - bound), 1.0: Estimate(1.0, bound, 1.0)}.get(
+        estimate.value, estimate
+    )
+
+
+def plain(value: Any, digits: int | None = None) -> Any:
+    """Return nested figures as JSON's own types, with None for NaN, rounded if `digits` is given.
+
+    An estimate under the key `auc` becomes `auc` and `auc_ci`. Small p-values keep their digits.
+    """
+    if isinstance(value, Mapping):
+        flat = {}
+        for key, item in value.items():
+            if isinstance(item, Estimate):
+                flat[key] = item.value
+                flat[f"{key}_ci"] = None if math.isnan(item.low) else item[1:]
+            else:
+                flat[key] = item
+        return {key: plain(item, digits) for key, item in flat.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item, digits) for item in value]
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            return None
+        if digits is None:
+            return float(value)
+        return float(f"{value:.2g}") if abs(value) < 10**-digits else round(float(value), digits)
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,141 @@
+"""The statistics of a study, for anyone's table of scores."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tmjoa.errors import UserError
+from tmjoa.params import EvaluateSettings
+from tmjoa.stats.analysis import Analysis, analyse
+from tmjoa.stats.cases import Cases, Column
+from tmjoa.stats.decisions import Outcome, choose_threshold
+from tmjoa.stats.estimate import plain
+from tmjoa.stats.performance import RATES, Performance
+from tmjoa.stats.roc import Texts, has_both_classes
+
+
+def evaluate_scores(
+    cases: Cases,
+    scores: Mapping[str, ArrayLike],
+    settings: EvaluateSettings,
+    split: Column | None = None,
+) -> dict[str, Any]:
+    """Return the JSON of `tmjoa evaluate`. Scores are on any scale, and higher means positive.
+
+    `split` may mark rows as "train", "val" or "test". Thresholds then come from the val rows, and
+    figures from the test rows, or else from the unmarked ones.
+    """
+    columns = {name: np.asarray(column, float) for name, column in scores.items()}
+    roles = _roles(split, len(cases))
+    for name, column in columns.items():
+        if missing := int((~np.isfinite(column[np.isin(roles, ("val", "test"))])).sum()):
+            raise UserError(
+                f"The column {name!r} has no score in {missing} of the rows. Paired comparisons "
+                "need every model's score for every row: fill in or delete those rows."
+            )
+    shown = "test" if "test" in roles and not settings.sealed else "val"
+    tuning = "val" if has_both_classes(cases.labels[roles == "val"]) else shown
+    rows = roles == tuning
+    outcomes = {
+        name: Outcome.fixed(column, choose_threshold(cases.labels[rows], column[rows], settings))
+        for name, column in columns.items()
+    }
+    analysis = analyse(cases, roles[None], outcomes, settings)
+    result = {
+        **analysis.part.counts,
+        "primary": analysis.primary,
+        "threshold_rule": settings.threshold,
+        "threshold_from": "same rows" if tuning == shown else "val rows",
+        "models": {name: _model(analysis, name) for name in analysis.names},
+        "pairs": [asdict(pair) for pair in analysis.pairs],
+        **_details(analysis),
+        "notes": _notes(analysis, tuning == shown),
+    }
+    return dict(plain(result))
+
+
+def _roles(split: Column | None, rows: int) -> Texts:
+    marked = np.array([""] * rows if split is None else [str(value) for value in split], "U5")
+    unmarked = ~np.isin(marked, ("train", "val", "test"))
+    return np.where(unmarked, "none" if "test" in marked else "test", marked)
+
+
+def _figures(performance: Performance) -> dict[str, Any]:
+    kept = ("auc", "average_precision", *RATES)
+    return {name: performance[name] for name in kept} | performance.confusion
+
+
+def _model(analysis: Analysis, name: str) -> dict[str, Any]:
+    model = analysis.names.index(name)
+    performance, scores = analysis.performance[analysis.shown][name], analysis.part.scores[model]
+    figures = _figures(performance)
+    figures["auc_bootstrap_ci"] = performance["auc_bootstrap"][1:]
+    estimable = has_both_classes(analysis.part.labels)
+    figures["threshold"] = analysis.outcomes[name].thresholds[0] if estimable else None
+    if scores.min() >= 0 and scores.max() <= 1:
+        figures["brier"] = performance["brier"]
+    if analysis.patient_level:
+        figures["patient_level"] = _figures(analysis.patient_level[name])
+    if analysis.scanner_aucs:
+        figures["scanners"] = {k: {"auc": aucs[model]} for k, aucs in analysis.scanner_aucs.items()}
+    return figures
+
+
+def _details(analysis: Analysis) -> dict[str, Any]:
+    """Subgroups and readers are compared with the primary model."""
+    return {
+        "versus_primary": [asdict(found) for found in analysis.differences.values()],
+        "subgroups": {
+            factor.name: {
+                "p": factor.p,
+                "p_holm": factor.p_holm,
+                "levels": {
+                    group.level: {
+                        **group.counts,
+                        **_figures(group.performance),
+                        "p_versus_rest": group.p_versus_rest,
+                    }
+                    for group in factor.subgroups
+                },
+            }
+            for factor in analysis.subgroups
+        },
+        "readers": {
+            found.name: {
+                **found.counts,
+                **{rate: found.reader[rate] for rate in RATES},
+                "mcnemar_p": found.p,
+            }
+            for found in analysis.readers
+        },
+        "agreements": [asdict(found) for found in analysis.agreements],
+        "shortcuts": {name: {"auc": auc} for name, auc in analysis.shortcuts.items()},
+        "cohort": asdict(analysis.cohort),
+    }
+
+
+def _notes(analysis: Analysis, same_rows: bool) -> list[str]:
+    cases, roles, notes = analysis.cases, analysis.roles[0], []
+    if not has_both_classes(analysis.part.labels):
+        notes.append("All evaluated rows have the same label, so AUCs are not estimable.")
+    elif same_rows:
+        notes.append(
+            "Each threshold was chosen on the rows that it is judged on, so sensitivity, "
+            "specificity, PPV, NPV, accuracy and F1 are optimistic; AUC is not affected. To avoid "
+            "that, mark other rows of both classes as val in a split column."
+        )
+    if len(analysis.part) < len(cases):
+        notes.append(
+            f"The figures are for {len(analysis.part)} of the {len(cases)} rows: "
+            f"those that the split column leaves for {analysis.shown}."
+        )
+    others = cases.clusters[~np.isin(roles, (analysis.shown, "none"))]
+    if shared := len(np.intersect1d(cases.clusters[analysis.part.case], others)):
+        notes.append(
+            f"{shared} of the evaluated patients also have rows in another split, so every figure "
+            "may be optimistic. Split by patient."
+        )
+    return notes
