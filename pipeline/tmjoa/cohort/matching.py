@@ -120,7 +120,7 @@ def _narrow(row: Row, scans: list[Scan]) -> list[Scan]:
 
 
 def _one_export(scans: Sequence[Scan], folder: Path, *, flat: bool) -> list[Path]:
-    """Series folders of one day that fill a folder are one export, whose reader picks the volume."""
+    """A folder of same-day series is one export, whose reader will pick the volume."""
     paths = [scan.path for scan in scans]
     if flat or len(paths) < 2 or not all(path.is_dir() for path in paths):
         return paths

@@ -1,0 +1,1 @@
+"""Public data sets, each turned into an ordinary sheet."""

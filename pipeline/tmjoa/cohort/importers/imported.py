@@ -1,0 +1,38 @@
+"""What every importer ends with: a sheet, and notes on all that it left out or doubted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tmjoa.cohort.columns import NAMES
+from tmjoa.cohort.table import csv_bytes
+from tmjoa.errors import UserError
+
+SHEET_NAME = "cohort.csv"
+NOTES_NAME = "import-notes.txt"
+
+
+@dataclass(frozen=True)
+class Imported:
+    sheet: Path
+    rows: int
+    notes: list[str]
+
+
+def write_cohort(folder: Path, rows: Sequence[Mapping[str, object]], notes: list[str]) -> Imported:
+    """Write `rows`, keyed by column name, unless that would replace a different sheet."""
+    header = [name for name in NAMES if any(name in row for row in rows)]
+    content = csv_bytes(header, [[row.get(name) for name in header] for row in rows])
+    sheet = folder / SHEET_NAME
+    try:
+        if sheet.exists() and sheet.read_bytes() != content:
+            raise UserError(
+                f"{sheet} exists and differs from this import, so it is left as it is. "
+                "Import into another folder, or delete it first."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        sheet.write_bytes(content)
+        (folder / NOTES_NAME).write_text("".join(f"{note}\n" for note in notes), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"Cannot write {sheet}: {error.strerror}. Name another folder.") from error
+    return Imported(sheet, len(rows), notes)
