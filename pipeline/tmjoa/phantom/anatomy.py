@@ -16,8 +16,8 @@ from tmjoa.phantom.shapes import (
     ellipsoid,
     inside,
     join,
-    meet,
     length,
+    meet,
     ramp,
     rod,
     shift,
@@ -72,7 +72,7 @@ def draw_anatomy(rng: np.random.Generator) -> Anatomy:
         air_cell_mm=rng.uniform(1.2, 3.2),
         cortex_mm=rng.uniform(0.75, 1.1),
         cortex_hu=rng.uniform(1250, 1600),
-        marrow_hu=rng.uniform(280, 460),
+        marrow_hu=rng.uniform(230, 400),
         ripples=tuple(
             (*rng.normal(0, 0.3, 3).tolist(), rng.uniform(0, math.tau)) for _ in range(3)
         ),

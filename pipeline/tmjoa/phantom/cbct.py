@@ -29,7 +29,7 @@ JOINT_FIELD_MM = (48.0, 48.0, 48.0)
 HEAD_FIELD_MM = (150.0, 150.0, 60.0)
 
 _OFF_CENTRE_MM = 2.5
-_POSE_DEG = 7.0
+_POSE_DEG = 6.0
 _FOLLOWS_PATIENT = 0.7  # the chance that a joint takes its patient's state rather than its own
 
 

@@ -30,14 +30,14 @@ PREVALENCE = 0.4
 REACH_MM = 15.0
 
 _FINDINGS = {"mild": 2, "moderate": 4, "severe": 5}
-_PITS = {"mild": 1, "moderate": 2, "severe": 3}
+_PITS = {"mild": 1, "moderate": 3, "severe": 5}
 # The smallest mild size, then the largest size of each grade.
 _SIZES_MM: dict[Kind, tuple[float, float, float, float]] = {
-    "flattening": (0.6, 1.4, 2.4, 3.4),
-    "erosion": (1.0, 1.7, 2.3, 2.8),
-    "osteophyte": (1.0, 2.2, 3.8, 5.2),
-    "sclerosis": (2.5, 5.5, 8.5, 11.0),
-    "cyst": (1.2, 2.4, 3.4, 4.4),
+    "flattening": (0.8, 1.8, 2.7, 3.6),
+    "erosion": (1.0, 1.7, 2.1, 2.5),
+    "osteophyte": (1.5, 3.0, 4.4, 5.6),
+    "sclerosis": (3.5, 7.5, 10.5, 13.0),
+    "cyst": (1.5, 2.8, 3.6, 4.4),
 }
 
 
@@ -60,15 +60,18 @@ class Lesion:
 def draw_lesions(rng: np.random.Generator, grade: str) -> tuple[Lesion, ...]:
     """Draw one joint's lesions. A higher grade has more kinds, and larger ones."""
     step = GRADES.index(grade)
-    chosen = rng.permutation(len(_SIZES_MM))[: _FINDINGS[grade]]
+    # Past the mild grade, the surface is always worn flat and the bone under it hardened.
+    certain = ["flattening", "sclerosis"] if step else []
+    others = [kind for kind in _SIZES_MM if kind not in certain]
+    chosen = [*certain, *rng.permutation(others).tolist()][: _FINDINGS[grade]]
     lesions = []
-    for index, (kind, sizes_mm) in enumerate(_SIZES_MM.items()):
-        if index not in chosen:
+    for kind, sizes_mm in _SIZES_MM.items():
+        if kind not in chosen:
             continue
-        spread = 0.65 if kind in ("erosion", "cyst") else 0.25
+        spread = 0.7 if kind in ("erosion", "cyst") else 0.25
         forward_deg = (60, 80) if kind == "osteophyte" else (5, 40)
         for _ in range(_PITS[grade] if kind == "erosion" else 1):
-            size_mm = rng.uniform(*sizes_mm[step : step + 2])
+            size_mm = rng.uniform(sizes_mm[step], sizes_mm[step + 1])
             along = rng.uniform(-spread, spread)
             lesions.append(Lesion(kind, size_mm, along, rng.uniform(*forward_deg)))
     return tuple(lesions)

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating[Any]]  # float32 throughout
 Points = tuple[Field, Field, Field]
 Triple = Sequence[float]
 
 
 def length(*parts: Field) -> Field:
     """Euclidean length, never exactly zero so that it can divide."""
-    return np.sqrt(sum((part * part for part in parts), np.float32(1e-6)), dtype=np.float32)
+    squared: Field = reduce(np.add, (part * part for part in parts))
+    return np.sqrt(squared + 1e-6)
 
 
 def shift(points: Points, origin: Triple) -> Points:
@@ -39,7 +41,8 @@ def rod(points: Points, start: Triple, end: Triple, start_mm: float, end_mm: flo
     points = shift(points, start)
     along = np.clip(dot(points, span) / sum(step * step for step in span), 0, 1)
     across = length(*(axis - along * step for axis, step in zip(points, span, strict=True)))
-    return across - (start_mm + along * (end_mm - start_mm))
+    radius: Field = start_mm + along * (end_mm - start_mm)
+    return across - radius
 
 
 def join(*shapes: Field, fillet_mm: float = 0) -> Field:
