@@ -57,14 +57,14 @@ def mandible_points(mask: Volume) -> Points:
     if len(present) > 1:
         if not set(present) <= {1, 2, 3, 4, 5} or DENTAL_SEGMENTATOR_MANDIBLE not in present:
             raise UserError(
-                f"The mask holds {len(present)} values besides 0. Give a mask of the mandible "
-                "alone, or DentalSegmentator's label map, in which the mandible is 2."
+                f"the mask holds {len(present)} values besides 0; give a mask of the mandible "
+                "alone, or DentalSegmentator's label map, in which the mandible is 2"
             )
         indices = indices[values == DENTAL_SEGMENTATOR_MANDIBLE]
     if len(indices):
         indices = indices[_piece_sizes(indices) * np.prod(spacing_mm * steps) >= MIN_PIECE_MM3]
     if not len(indices):
-        raise UserError("The mask holds no mandible. Segment it again, or leave the mask out.")
+        raise UserError("the mask holds no mandible; segment it again, or leave the mask out")
     return np.asarray((indices[:, ::-1] * steps) @ mask.affine[:3, :3].T + mask.affine[:3, 3])
 
 

@@ -33,32 +33,32 @@ def write_markups(path: Path, points: Mapping[Side, Point]) -> None:
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def read_markup(path: Path, side: Side | None, mirrored: bool = False) -> Point | None:
+def read_markup(path: Path, side: Side, leftwards: int | None = 1) -> Point | None:
     """Return one side's condyle in LPS mm, or None if the file marks only the other side.
 
-    Labels name the side ("left condyle", "RCo"). Without such labels a lone point serves any
-    side, and two points are told apart by where they lie. `mirrored` says that the scan is a
-    mirror image of the patient.
+    Labels name the side ("left condyle", "RCo"). Without such labels a lone point serves either
+    side, and two points are told apart by where they lie. `leftwards` is the sign of x towards
+    the patient's left: -1 in a mirrored scan, and None where the scan does not say.
     """
     points = _read_points(path)
-    leftwards = -1 if mirrored else 1
     named = {name: _named(path, points, name) for name in SIDE_WORDS}
     left, right = named["left"], named["right"]
-    if left and right and leftwards * (left[0] - right[0]) <= 0:
+    if left and right and leftwards and leftwards * (left[0] - right[0]) <= 0:
         raise UserError(
             f"{path.name}: the point labelled left lies on the patient's right of the one labelled "
-            "right. Correct the labels in Slicer, which shows the patient's left on your right."
+            "right; correct the labels in Slicer, which shows the patient's left on your right"
         )
-    if left or right:
-        return named[side] if side else None
+    if left or right or not points:
+        return named[side]
     if len(points) == 1:
         return points[0][1]
-    across = sorted((point for _, point in points), key=lambda point: leftwards * point[0])
-    if side and len(across) == 2 and abs(across[1][0] - across[0][0]) >= MIN_PAIR_MM:
-        return across[side == "left"]
+    if len(points) == 2 and leftwards:
+        right, left = sorted((point for _, point in points), key=lambda point: leftwards * point[0])
+        if abs(left[0] - right[0]) >= MIN_PAIR_MM:
+            return left if side == "left" else right
     raise UserError(
-        f"{path.name} holds {len(points)} placed points and none names a side. "
-        'Label the condyles "left condyle" and "right condyle" in Slicer.'
+        f"{path.name} holds {len(points)} points and none names a side; "
+        'label the condyles "left condyle" and "right condyle" in Slicer'
     )
 
 
@@ -71,8 +71,8 @@ def _named(path: Path, points: list[tuple[str, Point]], side: Side) -> Point | N
     ]
     if len(condyles) > 1 or (sided and not condyles):
         raise UserError(
-            f"{path.name}: cannot tell which point is the {side} condyle. "
-            f'Label exactly one "{side} condyle" in Slicer.'
+            f"{path.name}: cannot tell which point is the {side} condyle; "
+            f'label exactly one "{side} condyle" in Slicer'
         )
     return condyles[0] if condyles else None
 
@@ -91,10 +91,10 @@ def _read_points(path: Path) -> list[tuple[str, Point]]:
             x, y, z = np.asarray_chkfinite(position, float) * TO_LPS[system.upper()]
             points.append((label, (float(x), float(y), float(z))))
     except OSError as error:
-        raise UserError(f"Cannot open {path}: {error.strerror}. Correct its path.") from error
+        raise UserError(f"cannot open {path}: {error.strerror}; correct its path") from error
     except (ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
         raise UserError(
-            f"{path.name} is not a Slicer point list in LPS or RAS. Save it again as .mrk.json."
+            f"{path.name} is not a Slicer point list in LPS or RAS; save it again as .mrk.json"
         ) from error
     return points
 
