@@ -15,7 +15,7 @@ Triple = Sequence[float]
 def length(*parts: Field) -> Field:
     """Euclidean length, never exactly zero so that it can divide."""
     squared: Field = reduce(np.add, (part * part for part in parts))
-    return np.sqrt(squared + 1e-6)
+    return (squared + 1e-6) ** 0.5
 
 
 def shift(points: Points, origin: Triple) -> Points:
@@ -24,7 +24,7 @@ def shift(points: Points, origin: Triple) -> Points:
 
 
 def dot(points: Points, direction: Triple) -> Field:
-    return points[0] * direction[0] + points[1] * direction[1] + points[2] * direction[2]
+    return reduce(np.add, (axis * direction[n] for n, axis in enumerate(points)))
 
 
 def ellipsoid(points: Sequence[Field], radii: Sequence[Field | float]) -> Field:
