@@ -19,7 +19,7 @@ Task = Literal["head", "body"]
 
 FIRST_DAY, DAYS = date(2018, 1, 1), 6 * 365
 PREVALENCE = 0.4
-EXCESS = (0.4, 3.0)  # the mildest lesion lies within the spread of normal joints
+EXCESS = (0.4, 4.0)  # the mildest lesion lies within the spread of normal joints
 VIEWS = {
     "head": (("399297009", "Right lateral projection"), ("399118008", "Left lateral projection")),
     "body": (("399321004", "Anterior projection"), ("399001007", "Posterior projection")),
@@ -116,8 +116,8 @@ def _write_patient(folder: Path, seed: int, task: Task, index: int) -> list[Row]
         {
             **case,
             "label": int(excess > 0),
-            "reader_a": int(excess + disease.normal(0, 0.35) > 0.45),
-            "reader_b": int(excess + disease.normal(0, 0.5) > 0.55),
+            "reader_a": int(excess + disease.normal(0, 0.35) > 0.5),
+            "reader_b": int(excess + disease.normal(0, 0.5) > 0.6),
         }
         for case, excess in cases
     ]

@@ -24,12 +24,12 @@ class Body:
 
 def find_body(silhouette: Silhouette) -> Body | None:
     """Return None where no shoulders lie near the top, as when the feet come first."""
-    mask, step = silhouette.mask, silhouette.step
+    mask, step = silhouette.whole, silhouette.step
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    vertex, stature = rows[0], len(rows)
+    vertex, stature = rows[0], rows[-1] + 1 - rows[0]
     widths = mask.shape[1] - mask[rows, ::-1].argmax(axis=1) - mask[rows].argmax(axis=1)
     trunk = np.percentile(widths, 85)
-    head_rows = int((widths >= SHOULDER_WIDTH * trunk).argmax())
+    head_rows = int(rows[(widths >= SHOULDER_WIDTH * trunk).argmax()] - vertex)
     if head_rows > MAX_HEAD_SHARE * stature:
         return None
 

@@ -11,8 +11,9 @@ from PIL import Image
 from scipy import ndimage
 
 from tmjoa.errors import UserError
+from tmjoa.imaging.files import reading
 from tmjoa.imaging.planar.body import find_body
-from tmjoa.imaging.planar.frames import Frame, Pixels, View, choose_frame, read_frames, read_pixels
+from tmjoa.imaging.planar.frames import Pixels, View, read_frame
 from tmjoa.imaging.planar.head import HEAD_LENGTH_MM, Head, fit_head
 from tmjoa.imaging.planar.silhouette import Silhouette, as_uptake, find_silhouette
 from tmjoa.imaging.volume import Side
@@ -25,10 +26,10 @@ SMOOTHING_MM = 2.5  # the Gaussian's sigma
 
 BOX_PX = 13
 MIN_FIT = 0.45
-FACING_MARGIN = 0.15  # of fit, by which the other direction must win before a view is refused
+FACE_OVER_NAPE = 1.6  # uptake, past which a head clearly faces the other way
 MIN_HEAD_PX = 32
 MIN_HEAD_MM = 110.0
-BODY_TALLNESS = 2.0  # height over width: a head and neck stay under it, a whole body over
+BODY_TALLNESS = 2.3  # height over width: a head and neck stay under it, a whole body over
 
 
 @dataclass(frozen=True)
@@ -58,35 +59,19 @@ def crop_head(
     `frame` counts from 1. `centre_px` is the joint's (column, row) in the frame as stored. A right
     lateral faces right and a left one left, unless `mirrored` says that the image was flipped.
     """
-    chosen, uptake, silhouette = _read_scan(path, frame, LATERALS[side])
-    if chosen.view in LATERALS.values() and chosen.view != LATERALS[side]:
-        raise UserError(
-            f"Frame {frame} of {path} is the {chosen.view} view, but the joint is the {side} one. "
-            "Correct `side` or `frame`."
-        )
-    if silhouette.tallness > BODY_TALLNESS:
-        raise UserError(
-            f"{path} looks like a whole-body scan. Give a lateral view of the skull, "
-            "or use the bone-scan-body recipe."
-        )
     faces_right = (side == "right") != mirrored
-    head = _find_head(path, silhouette, faces_right, chosen.pixel_mm)
-    rows, columns = uptake.shape
-    if centre_px is not None:
-        joint = complex(*centre_px)
-        if not (0 <= joint.real < columns and 0 <= joint.imag < rows):
+    with reading(path):
+        chosen = read_frame(path, frame, LATERALS[side])
+        if chosen.view in LATERALS.values() and chosen.view != LATERALS[side]:
             raise UserError(
-                f"The joint at {centre_px} lies outside {path}, which has {columns} columns and "
-                f"{rows} rows. Give `x` as the column and `y` as the row, in pixels."
+                f"frame {frame} is the {chosen.view} view, but the joint is the {side} one; "
+                "correct `side` or `frame`"
             )
-    elif head:
-        joint = head.joint_px
-    else:
-        raise UserError(
-            f"No head seen from the side was found in {path}. Check the path and `frame`, "
-            "or give the joint's column and row as `x` and `y`."
-        )
+        uptake, background = as_uptake(chosen.pixels)
+        head = _find_head(uptake, faces_right, chosen.pixel_mm)
+        joint = _joint(head, centre_px, uptake.shape)
 
+    rows, columns = uptake.shape
     if head:
         width_px = CROP_MM * head.length_px / HEAD_LENGTH_MM
     else:
@@ -98,16 +83,16 @@ def crop_head(
     if not faces_right:
         values = values[:, ::-1]
         affine[0] = -affine[0, 0], 0, 0, affine[0, 3] + affine[0, 0] * (shape[1] - 1)
-    has_counts = chosen.modality == "NM" and not chosen.eight_bit
+    ratio = None
+    if head and chosen.has_counts:
+        ratio = _uptake_ratio(uptake + background, joint, head.parietal_px)
     return Crop(
         # A lesion covers too little of the crop to move its upper quartile.
-        image=_window(values, 0, 3 * float(np.percentile(values[::4, ::4], 75))),
+        image=_window(values, 0, 2.5 * float(np.percentile(values[::4, ::4], 75))),
         affine=affine,
         confidence=head.fit if head and centre_px is None else 1.0,
         source="located" if centre_px is None else "sheet",
-        uptake_ratio=_uptake_ratio(uptake, joint, head.parietal_px)
-        if head and has_counts
-        else None,
+        uptake_ratio=ratio,
         pixel_mm=chosen.pixel_mm,
         source_shape=(rows, columns),
     )
@@ -115,17 +100,21 @@ def crop_head(
 
 def crop_body(path: Path, *, frame: int | None, shape: tuple[int, int] = (608, 224)) -> Crop:
     """Crop the anterior view from the shoulders to the feet, with the chin blacked out."""
-    chosen, uptake, silhouette = _read_scan(path, frame, "anterior")
-    body = find_body(silhouette) if silhouette.tallness > BODY_TALLNESS else None
-    if body is None:
-        raise UserError(
-            f"No whole body with its head at the top was found in {path}. Give an upright "
-            "whole-body view; for views of the skull, use the bone-scan-head recipe."
-        )
+    with reading(path):
+        chosen = read_frame(path, frame, "anterior")
+        uptake, _ = as_uptake(chosen.pixels)
+        silhouette = _one_patient(uptake)
+        body = find_body(silhouette) if silhouette and silhouette.tallness > BODY_TALLNESS else None
+        if silhouette is None or body is None:
+            raise UserError(
+                "no whole body with its head at the top was found; give one upright whole-body "
+                "view, or for views of the skull use the bone-scan-head recipe"
+            )
     left, top, right, bottom = body.head
     uptake[top:bottom, left:right] = 0
-    # Clipped first, or the filter would ring around a hot bladder.
-    white = 2.5 * silhouette.bone_level
+    # A bladder or an injection site covers far less than a tenth of the body. It is clipped
+    # before the resizing, whose filter would ring around it.
+    white = 2.5 * float(np.percentile(silhouette.uptake[silhouette.whole], 90))
     values, affine = _resample(np.minimum(uptake, white), body.below_shoulders, shape)
     image = _window(values, 0, white)
     return Crop(image, affine, body.confidence, "located", None, chosen.pixel_mm, uptake.shape)
@@ -133,43 +122,62 @@ def crop_body(path: Path, *, frame: int | None, shape: tuple[int, int] = (608, 2
 
 def fit_image(path: Path, *, frame: int | None, shape: tuple[int, int]) -> Crop:
     """Resize a whole image. 8-bit grey values are kept; deeper ones are stretched to 0..255."""
-    chosen = choose_frame(path, read_frames(path), frame, None)
-    pixels = read_pixels(path, chosen)
-    rows, columns = pixels.shape
-    values, affine = _resample(pixels, (0, 0, columns, rows), shape)
-    black, white = (0, 255) if chosen.eight_bit else np.percentile(pixels, (0.1, 99.9))
+    with reading(path):
+        chosen = read_frame(path, frame, None)
+    rows, columns = chosen.pixels.shape
+    values, affine = _resample(chosen.pixels, (0, 0, columns, rows), shape)
+    black, white = (0, 255) if chosen.eight_bit else np.percentile(chosen.pixels, (0.1, 99.9))
     image = _window(values, black, white)
-    return Crop(image, affine, 1.0, "whole", None, chosen.pixel_mm, (rows, columns))
+    shown = 255 - image if chosen.inverted else image
+    return Crop(shown, affine, 1.0, "whole", None, chosen.pixel_mm, (rows, columns))
 
 
-def _read_scan(path: Path, number: int | None, view: View) -> tuple[Frame, Pixels, Silhouette]:
-    frames = read_frames(path)
-    if frames[0].modality not in ("NM", None):
-        raise UserError(
-            f"{path} is not a bone scan: its modality is {frames[0].modality}, not NM. "
-            "Give the NM file, or a PNG, JPEG or TIFF export of it."
-        )
-    chosen = choose_frame(path, frames, number, view)
-    uptake = as_uptake(read_pixels(path, chosen))
+def _one_patient(uptake: Pixels) -> Silhouette | None:
     silhouette = find_silhouette(uptake)
+    if silhouette and silhouette.has_rival:
+        raise UserError("it shows several separate shapes; export one view to each file")
+    return silhouette
+
+
+def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> Head | None:
+    silhouette = _one_patient(uptake)
     if silhouette is None:
-        raise UserError(f"No patient stands out from the background of {path}. Check the file.")
-    if silhouette.runner_up > 0.6:
-        raise UserError(f"{path} shows several separate shapes. Export one view to each file.")
-    return chosen, uptake, silhouette
-
-
-def _find_head(
-    path: Path, silhouette: Silhouette, faces_right: bool, pixel_mm: float | None
-) -> Head | None:
-    smallest_px = max(MIN_HEAD_PX, MIN_HEAD_MM / pixel_mm if pixel_mm else 0)
-    head, turned = (fit_head(silhouette, facing) for facing in (faces_right, not faces_right))
-    if turned.fit > max(head.fit + FACING_MARGIN, MIN_FIT) and turned.length_px >= smallest_px:
+        return None
+    if silhouette.tallness > BODY_TALLNESS:
         raise UserError(
-            f"The head in {path} faces {'left' if faces_right else 'right'}, which makes it the "
-            "other side's view. Correct `side` or `frame`, or `mirrored` if the image was flipped."
+            "it looks like a whole-body scan; give a lateral view of the skull, "
+            "or use the bone-scan-body recipe"
         )
-    return head if head.fit >= MIN_FIT and head.length_px >= smallest_px else None
+    smallest_px = max(MIN_HEAD_PX, MIN_HEAD_MM / pixel_mm if pixel_mm else 0)
+
+    def is_head(head: Head) -> bool:
+        return head.fit >= MIN_FIT and head.length_px >= smallest_px
+
+    head, turned = (fit_head(silhouette, facing) for facing in (faces_right, not faces_right))
+    if is_head(turned) and turned.face_uptake > FACE_OVER_NAPE * head.face_uptake:
+        raise UserError(
+            f"the head faces {'left' if faces_right else 'right'}, as in the other side's view; "
+            "correct `side` or `frame`, or `mirrored` if the image was flipped"
+        )
+    return head if is_head(head) else None
+
+
+def _joint(
+    head: Head | None, centre_px: tuple[float, float] | None, shape: tuple[int, ...]
+) -> complex:
+    if centre_px is None:
+        if head is None:
+            raise UserError(
+                "no head seen from the side was found; check the path and `frame`, "
+                "or give the joint's column and row as `x` and `y`"
+            )
+        return head.joint_px
+    if not (0 <= centre_px[0] < shape[1] and 0 <= centre_px[1] < shape[0]):
+        raise UserError(
+            f"the joint at {centre_px} lies outside its {shape[1]} columns and {shape[0]} rows; "
+            "give `x` as the column and `y` as the row, in pixels"
+        )
+    return complex(*centre_px)
 
 
 def _uptake_ratio(counts: Pixels, joint_px: complex, parietal_px: complex) -> float | None:
@@ -187,7 +195,7 @@ def _uptake_ratio(counts: Pixels, joint_px: complex, parietal_px: complex) -> fl
 def _resample(
     pixels: Pixels, box: tuple[float, float, float, float], shape: tuple[int, int]
 ) -> tuple[Pixels, NDArray[np.float64]]:
-    """Stretch the box (left, top, right and bottom pixel edges) to `shape`, black past the frame."""
+    """Stretch the box (left, top, right and bottom edges) to `shape`, black past the frame."""
     left, top, right, bottom = box
     x, y = floor(left), floor(top)
     part = Image.fromarray(pixels).crop((x, y, ceil(right), ceil(bottom)))

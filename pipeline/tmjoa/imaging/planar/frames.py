@@ -1,19 +1,20 @@
-"""The 2D frames in a DICOM file or a picture, and which of them shows a given view."""
+"""One 2D frame out of a DICOM export or a picture, chosen by its view or its number."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import PIL.Image
+import PIL.ImageOps
 import pydicom
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
-from pydicom.misc import is_dicom
-from pydicom.pixels.utils import pixel_array
 
 from tmjoa.errors import UserError
+from tmjoa.imaging.dicom import _stored_values
+from tmjoa.imaging.files import VOLUME_SUFFIXES
+from tmjoa.imaging.series import Image, NoDicomError, dicom_images
 
 Pixels = NDArray[np.float32]
 View = Literal["anterior", "posterior", "left lateral", "right lateral"]
@@ -21,8 +22,13 @@ View = Literal["anterior", "posterior", "left lateral", "right lateral"]
 MAX_PIXELS = 4096 * 4096  # over all the frames of a file
 MAX_FRAMES = 16
 LUMA = (0.299, 0.587, 0.114)  # the weights that Pillow gives red, green and blue
+TOO_LARGE = f"it is past the limit of {MAX_PIXELS:,} pixels; export it at a smaller size"
+NOT_PLANAR = (
+    "it is a 3D scan or a long series, and this study needs a 2D image; "
+    "for volumes, use the cbct or volumes recipe"
+)
 
-# DICOM's context group 26, as SNOMED CT and as the older codes that most cameras still write.
+# DICOM's context group 26, as SNOMED CT and as the SNOMED RT codes that older cameras write.
 VIEW_CODES: dict[View, tuple[str, str]] = {
     "anterior": ("399321004", "G-5215"),
     "posterior": ("399001007", "G-5216"),
@@ -33,134 +39,140 @@ VIEW_CODES: dict[View, tuple[str, str]] = {
 
 @dataclass(frozen=True)
 class Frame:
-    """One image. `decode()` gives (rows, columns) values as displayed: the larger, the brighter."""
+    """Grey `pixels[row, column]` as stored. `inverted` says that the largest is shown as black."""
 
-    decode: Callable[[], Pixels]
+    pixels: Pixels
     eight_bit: bool
-    modality: str | None = None  # None for a picture
+    has_counts: bool = False
+    inverted: bool = False
     view: str | None = None
     pixel_mm: float | None = None
 
 
-def read_frames(path: Path) -> list[Frame]:
-    """List the frames from the header alone, so that a wrong or huge file costs no decoding."""
-    if not path.exists():
-        raise UserError(f"{path} does not exist. Correct the path.")
+def read_frame(path: Path, number: int | None, view: View | None) -> Frame:
+    """Read frame `number` (from 1), or else the only one that can be `view`.
+
+    Asking for a view asks for a bone scan, so DICOM must then be NM. In a folder or a zip, frames
+    count through the files in the order of their names. Call this inside `files.reading`.
+    """
+    if path.name.lower().endswith(VOLUME_SUFFIXES):
+        raise UserError(NOT_PLANAR)
     try:
-        return _dicom_frames(path) if is_dicom(path) else _picture_frames(path)
-    except UserError:
-        raise
-    except Exception as error:
-        raise _damaged(path) from error
+        with dicom_images(path) as images:
+            frame = _dicom_frame(_planar_images(images, bone_scan=bool(view)), number, view)
+    except NoDicomError:
+        frame = _picture_frame(path, number, view)
+    if not np.isfinite(frame.pixels).all():
+        raise UserError("some of its pixels are not numbers; export it again")
+    if frame.pixels.min() == frame.pixels.max():
+        raise UserError("every pixel has the same value; export it again")
+    return frame
 
 
-def read_pixels(path: Path, frame: Frame) -> Pixels:
-    try:
-        pixels = frame.decode()
-    except Exception as error:  # each decoder has its own exceptions for a file cut short
-        raise _damaged(path) from error
-    if not np.isfinite(pixels).all():
-        raise UserError(f"{path} holds values that are not numbers. Export the image again.")
-    if pixels.min() == pixels.max():
-        raise UserError(f"{path} is blank: every pixel has the same value. Export it again.")
-    return pixels
-
-
-def choose_frame(path: Path, frames: list[Frame], number: int | None, view: View | None) -> Frame:
-    """Return frame `number` (from 1), or else the only one that can be `view`."""
-    listing = ", ".join(f"{n}: {f.view or 'no view code'}" for n, f in enumerate(frames, 1))
+def _choose(views: Sequence[str | None], number: int | None, view: View | None) -> int:
+    listing = ", ".join(f"{n}: {name or 'no view code'}" for n, name in enumerate(views, 1))
     if number is not None:
-        if not 1 <= number <= len(frames):
-            raise UserError(f"{path} has no frame {number} ({listing}). Correct `frame`.")
-        return frames[number - 1]
-    if len(frames) == 1 and (view is None or frames[0].view is None):
-        return frames[0]
-    matches = [frame for frame in frames if frame.view == view]
-    if view is None or len(matches) != 1:
+        if not 1 <= number <= len(views):
+            raise UserError(f"it has no frame {number} ({listing}); correct `frame`")
+        return number - 1
+    if len(views) == 1 and None in (view, views[0]):
+        return 0
+    if view is None or views.count(view) != 1:
         raise UserError(
-            f"{path} does not mark one frame as the {view or 'wanted'} view ({listing}). "
-            "Check the path, or give the frame's number in the sheet's `frame` column."
+            f"it does not mark one frame as the {view or 'wanted'} view ({listing}); "
+            "check the path, or give the frame's number as `frame`"
         )
-    return matches[0]
+    return views.index(view)
 
 
-def _dicom_frames(path: Path) -> list[Frame]:
-    header = pydicom.dcmread(path, stop_before_pixels=True)
-    count, modality = int(header.get("NumberOfFrames") or 1), header.get("Modality") or "unknown"
-    if "TOMO" in str(header.get("ImageType")) or (count > 1 and modality in ("CT", "MR", "PT")):
-        raise _not_planar(path)
-    _check_size(path, count, header.Rows, header.Columns)
-    spacing = header.get("PixelSpacing")
-    return [
-        Frame(
-            decode=partial(_decode_dicom, path, header, index),
-            eight_bit=header.BitsAllocated <= 8,
-            modality=modality,
-            view=_view(header, index),
-            pixel_mm=(float(spacing[0]) or None) if spacing else None,
-        )
-        for index in range(count)
+def _planar_images(images: list[Image], bone_scan: bool) -> list[Image]:
+    """Leave out what a SPECT/CT export holds beside its planar views."""
+    modalities = [str(image.header.get("Modality") or "unknown") for image in images]
+    sectional = sum(
+        image.frames
+        for image, modality in zip(images, modalities, strict=True)
+        if modality in ("CT", "MR", "PT")
+    )
+    planar = [
+        image
+        for image, modality in zip(images, modalities, strict=True)
+        if (modality == "NM" or (not bone_scan and sectional <= 1))
+        and "TOMO" not in str(image.header.get("ImageType"))
+        and image.frames <= MAX_FRAMES
     ]
+    if not planar and bone_scan and sectional <= 1 and "NM" not in modalities:
+        raise UserError(
+            f"it is not a bone scan: its modality is {modalities[0]}, not NM; "
+            "give the NM file, or a PNG, JPEG or TIFF export of it"
+        )
+    if not 0 < sum(image.frames for image in planar) <= MAX_FRAMES:
+        raise UserError(NOT_PLANAR)
+    if len({image.header.get("PatientID") for image in planar}) > 1:
+        raise UserError("it holds the images of several patients; name one patient's file")
+    return planar
+
+
+def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> Frame:
+    frames = [(image, index) for image in images for index in range(image.frames)]
+    views = [_view(image.header, index) for image, index in frames]
+    chosen = _choose(views, number, view)
+    image, index = frames[chosen]
+    header = image.header
+    if image.frames * header.Rows * header.Columns > MAX_PIXELS:
+        raise UserError(TOO_LARGE)
+    values: NDArray[Any]
+    if header.get("SamplesPerPixel", 1) == 1:
+        values = _stored_values(image)[index]
+    else:
+        with image.open() as file:
+            values = pydicom.pixels.pixel_array(file, index=index) @ np.array(LUMA)
+    eight_bit, spacing = header.BitsStored <= 8, header.get("PixelSpacing")
+    return Frame(
+        values.astype(np.float32),
+        eight_bit,
+        # Eight bits hold a screen capture's window rather than counts.
+        has_counts=header.get("Modality") == "NM" and not eight_bit,
+        inverted=header.get("PhotometricInterpretation") == "MONOCHROME1",
+        view=views[chosen],
+        pixel_mm=(float(np.ravel(spacing)[0]) or None) if spacing else None,
+    )
 
 
 def _view(header: pydicom.Dataset, index: int) -> str | None:
     detectors = header.get("DetectorInformationSequence") or [header]
-    vector = np.atleast_1d(header.get("DetectorVector") or 1)
+    vector = np.ravel(header.get("DetectorVector") or 1)
     if index >= len(vector) or not 1 <= vector[index] <= len(detectors):
         return None
-    for code in detectors[vector[index] - 1].get("ViewCodeSequence") or []:
-        meaning = (code.get("CodeMeaning") or "").lower().removesuffix(" projection")
-        views = [view for view, values in VIEW_CODES.items() if code.get("CodeValue") in values]
-        return views[0] if views else meaning or None
-    return None
+    codes = detectors[vector[index] - 1].get("ViewCodeSequence")
+    if not codes:
+        return None
+    for view, values in VIEW_CODES.items():
+        if codes[0].get("CodeValue") in values:
+            return view
+    return str(codes[0].get("CodeMeaning") or "").lower().removesuffix(" projection") or None
 
 
-def _decode_dicom(path: Path, header: pydicom.Dataset, index: int) -> Pixels:
-    if header.file_meta.TransferSyntaxUID.is_compressed:
-        import SimpleITK
-
-        # Unlike pydicom, SimpleITK has already inverted MONOCHROME1.
-        values = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))[index].astype(np.float32)
-    else:
-        values = pixel_array(path, index=index).astype(np.float32)
-        if header.PhotometricInterpretation == "MONOCHROME1":
-            values = 2**header.BitsStored - 1 - values
-    return np.asarray(values @ LUMA if values.ndim == 3 else values, np.float32)
-
-
-def _picture_frames(path: Path) -> list[Frame]:
+def _picture_frame(path: Path, number: int | None, view: View | None) -> Frame:
     try:
-        with Image.open(path, formats=("PNG", "JPEG", "TIFF", "BMP")) as picture:
-            count, (columns, rows) = getattr(picture, "n_frames", 1), picture.size
-            eight_bit = not picture.mode.startswith(("I", "F"))
-    except UnidentifiedImageError as error:
-        raise _not_planar(path) from error
-    _check_size(path, count, rows, columns)
-    return [Frame(partial(_decode_picture, path, page), eight_bit) for page in range(count)]
-
-
-def _decode_picture(path: Path, page: int) -> Pixels:
-    with Image.open(path) as pages:
-        pages.seek(page)
-        picture = ImageOps.exif_transpose(pages)
+        pages = PIL.Image.open(path, formats=("PNG", "JPEG", "TIFF", "BMP"))
+    except PIL.Image.DecompressionBombError as error:
+        raise UserError(TOO_LARGE) from error
+    except OSError as error:
+        raise UserError(
+            "no 2D image could be read from it; give DICOM (a file, a folder or a zip), "
+            "or one PNG, JPEG, TIFF or BMP file"
+        ) from error
+    with pages:
+        count = getattr(pages, "n_frames", 1)
+        if count > MAX_FRAMES:
+            raise UserError(NOT_PLANAR)
+        pages.seek(_choose([None] * count, number, view))
+        if count * pages.width * pages.height > MAX_PIXELS:
+            raise UserError(TOO_LARGE)
+        picture = PIL.ImageOps.exif_transpose(pages)
     if picture.mode.startswith(("I", "F")):
-        return np.asarray(picture, np.float32)
+        return Frame(np.asarray(picture, np.float32), eight_bit=False)
     if picture.has_transparency_data:
-        paper = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
-    return np.asarray(picture.convert("L"), np.float32)
-
-
-def _check_size(path: Path, frames: int, rows: int, columns: int) -> None:
-    if frames > MAX_FRAMES:
-        raise _not_planar(path)
-    if frames * rows * columns > MAX_PIXELS:
-        raise UserError(f"{path} has over {MAX_PIXELS:,} pixels. Export it at a smaller size.")
-
-
-def _damaged(path: Path) -> UserError:
-    return UserError(f"{path} is truncated or damaged. Copy or export it again.")
-
-
-def _not_planar(path: Path) -> UserError:
-    return UserError(f"{path} is not a 2D image.")
+        paper = PIL.Image.new("RGBA", picture.size, "white")
+        picture = PIL.Image.alpha_composite(paper, picture.convert("RGBA"))
+    return Frame(np.asarray(picture.convert("L"), np.float32), eight_bit=True)

@@ -1,10 +1,11 @@
 """Where the jaw joint lies in a lateral view, from the outline of the head alone.
 
-Uptake inside the outline is not used, so a hot joint is placed no better than a normal one and
-the crop's position cannot betray the label.
+Uptake inside the outline does not move the fit, so a hot joint is placed no better than a normal
+one and the crop's position cannot betray the label.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +40,7 @@ PROFILE = np.array(
 )
 HEAD_LENGTH_MM = 196.0
 PARIETAL_MM = -45 - 80j
+MIDFACE_MM = (np.linspace(50, 75, 4) + 1j * np.linspace(5, 50, 5)[:, None]).ravel()
 CRANIUM_MM, CRANIUM_RADIUS_MM = -12 - 40j, 92.0  # the largest circle inside the profile
 TOLERANCE_MM = 5.0
 START_PITCHES_DEGREES = (-25, 0, 25)
@@ -56,6 +58,7 @@ class Head:
     parietal_px: complex
     length_px: float
     fit: float  # 0 to 1: the share of the profile that lies on the outline
+    face_uptake: float  # turned the wrong way, the profile's face lies on the dim nape
 
 
 def fit_head(silhouette: Silhouette, faces_right: bool) -> Head:
@@ -90,7 +93,10 @@ def fit_head(silhouette: Silhouette, faces_right: bool) -> Head:
     joint_px = complex(joint[best, 0]) * step + (step - 1) / 2 * (1 + 1j)
     turn_px = complex(turn[best, 0]) * step
     parietal_px = joint_px + turn_px * complex(mirror(PARIETAL_MM))
-    return Head(joint_px, parietal_px, abs(turn_px) * HEAD_LENGTH_MM, float(fits[best]))
+    face = np.median(_sample(silhouette.uptake, joint[best] + turn[best] * mirror(MIDFACE_MM)))
+    return Head(
+        joint_px, parietal_px, abs(turn_px) * HEAD_LENGTH_MM, float(fits[best]), float(face)
+    )
 
 
 def _cranium(mask: NDArray[np.bool_]) -> tuple[complex, float]:
@@ -101,7 +107,7 @@ def _cranium(mask: NDArray[np.bool_]) -> tuple[complex, float]:
     return complex(column, row), float(radii[row, column])
 
 
-def _sample(field: NDArray[np.float64], points: NDArray[np.complex128]) -> NDArray[np.float64]:
+def _sample(field: NDArray[Any], points: NDArray[np.complex128]) -> NDArray[np.float64]:
     return np.asarray(
         ndimage.map_coordinates(field, [points.imag, points.real], order=1, mode="nearest")
     )
