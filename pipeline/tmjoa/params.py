@@ -1,16 +1,32 @@
 """params.yaml, validated."""
 
 import datetime
-from typing import Annotated, Literal
+import difflib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from tmjoa.errors import UserError
 
 Modality = Literal["cbct", "volumes", "images", "bone-scan-head", "bone-scan-body"]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Plane = Literal["axial", "sagittal", "coronal"]
+# DVC fails on "." and "@" in a stage's name, and gives a name that is a number no stage at all.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60)]
+
+AUTO = "auto"
+UPTAKE_RATIO = "uptake-ratio"
+JAW_MODALITIES = ("cbct", "bone-scan-head")
+VOLUME_MODALITIES = ("cbct", "volumes")
+MAX_BOX_VOXELS = 512
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class CohortSettings(Section):
@@ -45,3 +61,207 @@ class EvaluateSettings(Section):
     permutations: Annotated[int, Field(ge=100, le=1_000_000)] = 2_000
     age_bands: tuple[PositiveInt, ...] = (20, 40, 60)
     seed: Annotated[int, Field(ge=0)] = 0
+
+
+class PhantomSettings(Section):
+    """A synthetic cohort, in place of a label sheet."""
+
+    patients: Annotated[int, Field(ge=4, le=10_000)] = 100
+    seed: Annotated[int, Field(ge=0)] = 0
+    grades: tuple[Literal["mild", "moderate", "severe"], ...] = Field(
+        ("mild", "moderate", "severe"), min_length=1
+    )
+    heads: Annotated[int, Field(ge=0)] = 0
+
+
+class ResampleSettings(Section):
+    """What is cut from each scan."""
+
+    box_mm: Annotated[float, Field(ge=10, le=100)] = 40
+    spacing_mm: PositiveFloat = 0.25
+    single_joint: Literal["locate", "middle"] = "locate"
+    size: Annotated[int, Field(ge=8, le=MAX_BOX_VOXELS)] = 224  # `volumes` and `images` only
+
+
+class SliceSettings(Section):
+    """How a box becomes a bag of images."""
+
+    planes: tuple[Plane, ...] = Field(("axial",), min_length=1, max_length=3)
+    count: Annotated[int, Field(ge=1, le=128)] = 24
+    span: Annotated[float, Field(gt=0, le=1)] = 0.6
+
+
+Pixels = Annotated[int, Field(ge=14, le=2048)]
+
+
+class BackboneSettings(Section):
+    """A pretrained network and the size of its input."""
+
+    checkpoint: Annotated[str, Field(min_length=1)]
+    image_size: Pixels | tuple[Pixels, Pixels] = 224
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        size = self.image_size
+        return (size, size) if isinstance(size, int) else size
+
+
+class AugmentSettings(Section):
+    flip: bool = True
+    rotation_deg: Annotated[float, Field(ge=0, le=180)] = 10
+    shift: Share = 0
+    zoom: Share = 0
+    shear_deg: Annotated[float, Field(ge=0, le=45)] = 0
+    brightness: Share = 0
+
+
+class TrainingSettings(AugmentSettings):
+    """What every experiment may set. The defaults follow the CBCT paper."""
+
+    pool: Literal["attention", "mean", "logistic"] = "attention"
+    hidden: Annotated[int, Field(ge=0, le=4096)] = 0
+    dropout: Share = 0.3
+    lr: PositiveFloat = 5e-4
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    epochs: PositiveInt = 30
+    batch_size: PositiveInt = 8
+    patience: PositiveInt = 10
+    plateau_patience: PositiveInt = 5
+    plateau_factor: Annotated[float, Field(gt=0, le=1)] = 0.5
+    label_smoothing: Share = 0.05
+    focal_gamma: Annotated[float, Field(ge=0, le=5)] = 0
+    views: Annotated[int, Field(ge=1, le=32)] = 4
+    seed: Annotated[int, Field(ge=0)] = 0
+    seeds: Annotated[int, Field(ge=1, le=20)] = 1
+
+
+class HeadSettings(TrainingSettings):
+    """An experiment on a frozen backbone."""
+
+    slices: str
+    backbone: str
+
+
+class FinetuneSettings(HeadSettings):
+    """An experiment that also trains the backbone's last blocks."""
+
+    blocks: PositiveInt = 2
+    backbone_lr: PositiveFloat = 5e-5
+    augmentation: Literal["stored", "fresh"] = "stored"
+    precision: Literal["auto", "float32"] = "float32"
+    start_from: str | None = None
+
+
+class Params(Section):
+    cohort: CohortSettings = CohortSettings()
+    phantom: PhantomSettings | None = None
+    split: SplitSettings = SplitSettings()
+    resample: ResampleSettings = ResampleSettings()
+    slices: dict[Name, SliceSettings]
+    backbones: dict[Name, BackboneSettings]
+    training: TrainingSettings = TrainingSettings()
+    heads: dict[Name, HeadSettings]
+    finetunes: dict[Name, FinetuneSettings]
+    ensembles: dict[Name, Annotated[tuple[str, ...], Field(min_length=2)]] = {}
+    auto: bool = False
+    evaluate: EvaluateSettings = EvaluateSettings()
+
+    @property
+    def experiments(self) -> dict[str, HeadSettings]:
+        return {**self.heads, **self.finetunes}
+
+
+S = TypeVar("S", bound=Section)
+
+
+def part_of(settings: Section, kind: type[S]) -> S:
+    """The fields of `settings` that its base class `kind` has."""
+    return kind(**settings.model_dump(include=set(kind.model_fields)))
+
+
+def load_params(path: Path) -> Params:
+    """Read and check params.yaml, naming every mistake at once."""
+    try:
+        # ruamel.yaml is what DVC reads the file with; PyYAML would take 1e-3 for text.
+        raw = YAML(typ="safe", pure=True).load(path)
+        params = Params.model_validate(raw)
+    except (OSError, YAMLError) as error:
+        raise UserError(f"Cannot read {path.name}: {error}") from None
+    except ValidationError as error:
+        mistakes = [_explain(detail) for detail in error.errors()]
+    else:
+        params = _with_shared_training(params)
+        mistakes = list(_conflicts(params))
+    if mistakes:
+        raise UserError("\n  ".join([f"{path.name} needs correcting:", *mistakes]))
+    return params
+
+
+def _with_shared_training(params: Params) -> Params:
+    # Merged here because a YAML merge key makes `dvc exp run -S` pin the old value.
+    shared = params.training.model_dump()
+    merged = {
+        section: {
+            name: type(own)(**shared | own.model_dump(exclude_unset=True))
+            for name, own in getattr(params, section).items()
+        }
+        for section in ("heads", "finetunes")
+    }
+    return params.model_copy(update=merged)
+
+
+def _explain(detail: Any) -> str:
+    where = [str(step) for step in detail["loc"] if step != "[key]"]
+    if "[key]" in detail["loc"]:
+        advice = "a name starts with a letter and holds only letters, digits, - and _"
+    elif detail["type"] == "extra_forbidden":
+        kinds = {"heads": HeadSettings, "finetunes": FinetuneSettings}
+        kind: Any = (kinds | {"slices": SliceSettings, "backbones": BackboneSettings}).get(where[0])
+        if kind is None:
+            field = Params.model_fields[where[0]] if len(where) > 1 else None
+            kind = type(field.default or PhantomSettings()) if field else Params
+        close = difflib.get_close_matches(where[-1], kind.model_fields, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(kind.model_fields)}"
+        advice = f"unknown key; {hint}"
+    elif detail["type"] == "missing":
+        advice = "missing"
+    else:
+        advice = f"{detail['msg']}, not {detail['input']!r}"
+    return f"{'.'.join(where) or 'the file'}: {advice}"
+
+
+def _conflicts(params: Params) -> Iterator[str]:
+    """Mistakes that no single value shows."""
+
+    def known(where: str, name: str | None, choices: Any) -> Iterator[str]:
+        if name is not None and name not in choices:
+            yield f"{where}: {name!r} is not one of {', '.join(choices) or '(none)'}"
+
+    models = [*params.heads, *params.finetunes, *params.ensembles]
+    # Each name becomes a folder, and Windows and macOS ignore letter case.
+    for names in (models, list(params.slices)):
+        folded = [name.lower() for name in names]
+        yield from (f"the name {n} is used twice" for n in set(folded) if folded.count(n) > 1)
+    yield from (f"the name {n} is reserved" for n in models if n.lower() in (AUTO, UPTAKE_RATIO))
+    if not params.experiments:
+        yield "heads, finetunes: name at least one experiment"
+    for section in ("heads", "finetunes"):
+        for name, experiment in getattr(params, section).items():
+            yield from known(f"{section}.{name}.slices", experiment.slices, params.slices)
+            yield from known(f"{section}.{name}.backbone", experiment.backbone, params.backbones)
+    for name, finetune in params.finetunes.items():
+        yield from known(f"finetunes.{name}.start_from", finetune.start_from, params.heads)
+        if finetune.pool == "logistic":
+            yield f"finetunes.{name}.pool: logistic needs a frozen backbone; move it to heads"
+        if head := params.heads.get(finetune.start_from or ""):
+            for key in ("slices", "backbone", "pool", "hidden"):
+                if getattr(head, key) != getattr(finetune, key):
+                    yield f"finetunes.{name}.{key}: must equal that of {finetune.start_from}"
+    for name, members in params.ensembles.items():
+        for member in members:
+            yield from known(f"ensembles.{name}", member, params.experiments)
+    yield from known("evaluate.primary", params.evaluate.primary, models + [AUTO] * params.auto)
+    if not 8 <= params.resample.box_mm / params.resample.spacing_mm <= MAX_BOX_VOXELS:
+        yield f"resample: box_mm / spacing_mm must give 8 to {MAX_BOX_VOXELS} voxels a side"
+    if params.phantom and params.cohort.modality in ("volumes", "images"):
+        yield f"phantom: there are no synthetic {params.cohort.modality}; remove this section"

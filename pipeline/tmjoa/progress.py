@@ -9,7 +9,7 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """Yield `items`, showing a bar once the work has taken a second."""
+def track(items: Iterable[T], description: str | None, total: int | None = None) -> Iterable[T]:
+    """Yield `items`, showing a bar once the work has taken a second; without a description, no bar."""
     refresh_s = 0.2 if sys.stderr.isatty() else 15  # keeps a cluster's log short
-    return tqdm(items, description, total, delay=1, mininterval=refresh_s)
+    return tqdm(items, description, total, delay=1, mininterval=refresh_s, disable=not description)

@@ -1,0 +1,115 @@
+"""The store: a memo from a key to files and facts.
+
+    entries/<key>   JSON: the checksums of the entry's files, and its facts
+    blobs/<sum>     a file's bytes, read-only, shared by all entries that hold them
+
+Anything missing or damaged is a miss, so the folder can be deleted at any time.
+"""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tmjoa.errors import UserError
+from tmjoa.store.files import link_or_copy, read_json, write_whole
+from tmjoa.store.hashing import hash_bytes, hash_file, hash_values
+
+Files = Mapping[str, bytes]
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry:
+    checksums: dict[str, str]
+    facts: Facts
+
+    @property
+    def digest(self) -> str:
+        """A hash of the files alone. Later steps key on it, so equal bytes cost no recomputing."""
+        return hash_values(self.checksums)
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+    used: set[str] = field(default_factory=set)  # the keys that this process asked for
+    computed: set[str] = field(default_factory=set)
+
+    def get(self, key: str) -> Entry | None:
+        """The entry, if its record and each of its files still match their checksums."""
+        self.used.add(key)
+        entry = self._record(key)
+        try:
+            if entry and all(hash_file(self._blob(s)) == s for s in entry.checksums.values()):
+                return entry
+        except FileNotFoundError:
+            pass
+        return None
+
+    def put(self, key: str, files: Files, facts: Facts | None = None) -> Entry:
+        checksums = {name: hash_bytes(data) for name, data in files.items()}
+        for name, checksum in checksums.items():
+            blob = self._blob(checksum)
+            if not (blob.exists() and hash_file(blob) == checksum):
+                write_whole(blob, files[name], read_only=True)
+        # Through JSON and back, so that a fresh entry equals a remembered one.
+        body = json.loads(json.dumps([checksums, facts or {}]))
+        write_whole(self._entry(key), json.dumps([hash_values(key, body), body]).encode())
+        self.used.add(key)
+        self.computed.add(key)
+        return Entry(*body)
+
+    def memo(self, key: str, compute: Callable[[], tuple[Files, Facts]]) -> Entry:
+        return self.get(key) or self.put(key, *compute())
+
+    def path(self, entry: Entry, name: str) -> Path:
+        return self._blob(entry.checksums[name])
+
+    def export(self, entry: Entry, folder: Path) -> None:
+        """Make the entry's files appear in `folder`, without using more disk where links work."""
+        for name in entry.checksums:
+            link_or_copy(self.path(entry, name), folder / name)
+
+    def discard(self, entry: Entry) -> None:
+        for checksum in entry.checksums.values():
+            self._blob(checksum).unlink(missing_ok=True)
+
+    def free_bytes(self) -> int:
+        self.root.mkdir(parents=True, exist_ok=True)
+        return shutil.disk_usage(self.root).free
+
+    def require_space(self, size_bytes: int, what: str) -> None:
+        """Say how much disk `what` will take, and stop if that is not free."""
+        need, free = size_bytes / 1e9, self.free_bytes() / 1e9
+        if need > free:
+            raise UserError(
+                f"{what} need {need:.1f} GB of disk and {free:.1f} GB is free. "
+                "Free some (`tmjoa gc` may help) and run `dvc repro` again."
+            )
+        if need >= 0.05:
+            print(f"{what} need up to {need:.1f} GB of disk; {free:.0f} GB is free.", flush=True)
+
+    def unused_files(self, keys: Iterable[str]) -> list[Path]:
+        """Every record and blob that none of `keys` needs."""
+        keep: set[Path] = set()
+        for key in keys:
+            if entry := self._record(key):
+                keep.update([self._entry(key), *map(self._blob, entry.checksums.values())])
+        present = [*self.root.glob("entries/*/*"), *self.root.glob("blobs/*/*")]
+        return [path for path in present if path not in keep]
+
+    def _record(self, key: str) -> Entry | None:
+        try:
+            checksum, body = read_json(self._entry(key))
+        except (FileNotFoundError, ValueError):
+            return None
+        return Entry(*body) if checksum == hash_values(key, body) else None
+
+    def _entry(self, key: str) -> Path:
+        return self.root / "entries" / key[:2] / key
+
+    def _blob(self, checksum: str) -> Path:
+        return self.root / "blobs" / checksum[:2] / checksum
