@@ -1,0 +1,204 @@
+"""The one training loop, for heads and fine-tunes of every backbone."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from tmjoa.errors import UserError
+from tmjoa.nets.device import arithmetic, device
+from tmjoa.nets.heads import Network
+from tmjoa.stats.roc import auc
+from tmjoa.training.bags import Bags
+
+# Feature values in one forward pass. Larger batches are accumulated, to the same gradient.
+VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
+
+
+class DivergedError(UserError):
+    """The loss is no longer a number."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    lr: float = 5e-4
+    backbone_lr: float = 5e-5
+    weight_decay: float = 0.01
+    epochs: int = 30
+    batch_size: int = 8
+    patience: int = 10
+    plateau_patience: int = 5
+    plateau_factor: float = 0.5
+    label_smoothing: float = 0
+    focal_gamma: float = 0
+    precision: str = "float32"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Cases, as indices into the bags, with their labels."""
+
+    cases: Sequence[int]
+    labels: Sequence[int]
+
+
+@dataclass
+class Trainer:
+    """Trains `network` on `train`, and keeps the weights of the best epoch on `val`.
+
+    Each epoch draws from its own seed, so a run resumed from `snapshot` ends as an unbroken one.
+    """
+
+    network: Network
+    bags: Bags
+    train: Part
+    val: Part
+    recipe: Recipe
+    seed: int
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.network.to(device())
+        groups = [{"params": list(self.network.head.parameters()), "lr": self.recipe.lr}]
+        if tail := self.network.tail:
+            groups.append({"params": list(tail.parameters()), "lr": self.recipe.backbone_lr})
+        self.optimizer = torch.optim.AdamW(
+            groups, weight_decay=self.recipe.weight_decay, fused=True
+        )
+        self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
+            self.optimizer, factor=0.5, patience=self.recipe.plateau_patience
+        )
+        self.plateau.factor = self.recipe.plateau_factor  # the constructor refuses 1, our "off"
+        positives = sum(self.train.labels)
+        self.positive_weight = (len(self.train.labels) - positives) / positives
+        self.at_once = bags_at_once(self.bags, self.train.cases[0])
+
+    @property
+    def best_epoch(self) -> int:
+        """By validation AUC, then by validation loss."""
+        return int(max(self.curve, key=lambda e: (e["val_auc"], -e["val_loss"]))["epoch"])
+
+    def epochs(self) -> Iterator[dict[str, float]]:
+        """Train until done, yielding after each epoch. `network` ends with the best weights."""
+        while not self._done():
+            yield self._epoch()
+        self.network.load_state_dict(self.best)
+
+    def step(self, cases: Sequence[int], labels: Tensor, generator: torch.Generator) -> Tensor:
+        """One update. Returns the summed loss."""
+        self.optimizer.zero_grad()
+        total = torch.zeros((), device=device())
+        for chunk in _chunks(len(cases), self.at_once):
+            features = self.bags.augmented(cases[chunk], generator)
+            with arithmetic(self.recipe.precision):
+                logits = self.network(features)
+            loss = self._losses(logits.float(), labels[chunk].to(device())).sum()
+            (loss / len(cases)).backward()
+            total += loss.detach()
+        self.optimizer.step()
+        return total
+
+    def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Everything that the next epoch needs, as tensors and JSON."""
+        optimizer = self.optimizer.state_dict()
+        groups = {"now": self.network.state_dict(), "best": self.best, **optimizer["state"]}
+        tensors = {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
+        facts = {
+            "curve": self.curve,
+            "param_groups": optimizer["param_groups"],
+            "plateau": {"best": self.plateau.best, "num_bad_epochs": self.plateau.num_bad_epochs},
+        }
+        return tensors, facts
+
+    def resume(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = tensor.clone()
+        self.network.load_state_dict(groups.pop("now"))
+        self.best, self.curve = groups.pop("best"), list(facts["curve"])
+        state = {int(index): group for index, group in groups.items()}
+        self.optimizer.load_state_dict({"state": state, "param_groups": facts["param_groups"]})
+        vars(self.plateau).update(facts["plateau"])
+
+    def _done(self) -> bool:
+        done = len(self.curve)
+        return done > 0 and (
+            done >= self.recipe.epochs or done - self.best_epoch >= self.recipe.patience
+        )
+
+    def _epoch(self) -> dict[str, float]:
+        epoch = len(self.curve) + 1
+        seed = int(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0])
+        torch.manual_seed(seed)  # dropout
+        generator = torch.Generator().manual_seed(seed + 1)
+        cases, labels = torch.tensor(self.train.cases), torch.tensor(self.train.labels).float()
+        self.network.train()
+        train_loss = sum(
+            self.step(cases[batch].tolist(), labels[batch], generator)
+            for batch in torch.randperm(len(cases), generator=generator).split(
+                self.recipe.batch_size
+            )
+        )
+        with arithmetic(self.recipe.precision):
+            logits = predict_logits(self.network, self.bags, self.val.cases)
+        val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
+        if not math.isfinite(val_loss):
+            raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
+        self.plateau.step(val_loss)
+        record = {
+            "epoch": epoch,
+            "train_loss": float(train_loss) / len(cases),
+            "val_loss": val_loss,
+            "val_auc": float(auc(np.array(self.val.labels), logits.numpy())),
+        }
+        self.curve.append(record)
+        if self.best_epoch == epoch:
+            self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
+        return record
+
+    def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        smoothing = self.recipe.label_smoothing
+        losses = functional.binary_cross_entropy_with_logits(
+            logits,
+            labels * (1 - smoothing) + smoothing / 2,
+            weight=1 + labels * (self.positive_weight - 1),
+            reduction="none",
+        )
+        if self.recipe.focal_gamma:
+            error = (labels - logits.sigmoid()).abs().clamp(min=1e-6)
+            losses = losses * error**self.recipe.focal_gamma
+        return losses
+
+
+def bags_at_once(bags: Bags, case: int) -> int:
+    return max(1, VALUES_AT_ONCE[device().type] // bags.plain([case]).numel())
+
+
+@torch.no_grad()
+def over_bags(run: Callable[[Tensor], Tensor], bags: Bags, cases: Sequence[int]) -> Tensor:
+    """`run` on the unaugmented features of `cases`, a few bags at a time."""
+    chunks = _chunks(len(cases), bags_at_once(bags, cases[0]))
+    return torch.cat([run(bags.plain(cases[chunk])).float() for chunk in chunks])
+
+
+def predict_logits(network: Network, bags: Bags, cases: Sequence[int]) -> Tensor:
+    return over_bags(network.eval(), bags, cases).cpu()
+
+
+def probabilities(logits: Tensor) -> NDArray[np.float64]:
+    """In float64, where confident scores do not tie at 1."""
+    return logits.detach().cpu().double().sigmoid().numpy()
+
+
+def _chunks(count: int, most: int) -> Iterator[slice]:
+    """Near-equal pieces, so that batch norm never sees a stray remainder."""
+    pieces = math.ceil(count / most)
+    return (slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces))
