@@ -1,0 +1,5 @@
+"""`python -m tmjoa`."""
+
+from tmjoa.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python API: one module per command. The package itself exports the functions."""

@@ -1,0 +1,84 @@
+"""Scoring new scans."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tmjoa.api.locate import output_names
+from tmjoa.api.models import bundle_folder, sheet_settings
+from tmjoa.cohort.rows import Row, group_rows
+from tmjoa.cohort.sheet import read_sheet
+from tmjoa.errors import UserError
+from tmjoa.imaging.prepare import Target
+from tmjoa.inference.bundle import Bundle, read_bundle
+from tmjoa.inference.model import Model
+from tmjoa.inference.predict import Prediction, Refusal, Request, score_scans
+from tmjoa.stages.intake import stop_on
+
+
+def predict(
+    model: Path | str,
+    scans: Sequence[Path | str] = (),
+    *,
+    sheet: Path | str | None = None,
+    series: str | None = None,
+    report: Path | str | None = None,
+    **target: Any,
+) -> list[Prediction | Refusal]:
+    """Score each joint of `scans`, or each row of `sheet` (with `scans`, only their rows).
+
+    `target` gives what a sheet would: `side`, `centre_lps`, `landmarks`, `mask`, `mirrored` and
+    `frame`. `report` is a folder for one page and one heat map per scan.
+    """
+    folder = bundle_folder(model)
+    bundle = read_bundle(folder)
+    paths, wanted = [Path(scan) for scan in scans], Target(**target)
+    if sheet and (series or wanted != Target()):
+        raise UserError("Give sides, centres and the like in the sheet or as options, not both.")
+    if wanted.centre_lps and len(wanted.centre_lps) < 3 and bundle.modality == "cbct":
+        raise UserError("The centre of a joint in a 3D scan needs x, y and z.")
+    if len(paths) > 1 and (wanted.centre_lps or wanted.landmarks or wanted.mask):
+        raise UserError("A centre, markups file or mask belongs to one scan. Use --sheet for many.")
+    if sheet:
+        requests = requests_for(_rows(Path(sheet), paths, bundle))
+    elif paths:
+        requests = [Request(path, series, (wanted,)) for path in paths]
+    else:
+        raise UserError("Name the scans to score, or a sheet of them with --sheet.")
+
+    loaded = Model(folder, bundle)
+    results: list[Prediction | Refusal] = []
+    names = output_names([request.scan for request in requests])
+    for name, outcomes in zip(names, score_scans(loaded, requests), strict=True):
+        results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
+        if report:
+            from tmjoa.report.scan import write_scan_report
+
+            write_scan_report(Path(report), name, loaded, outcomes)
+    return results
+
+
+def requests_for(rows: Iterable[Row]) -> list[Request]:
+    """One request per scan, so that each is read once."""
+    return [
+        Request(
+            *scan,
+            tuple(
+                Target(**{f.name: getattr(row, f.name) for f in fields(Target)}) for row in group
+            ),
+        )
+        for scan, group in group_rows(rows, lambda row: (row.path, row.series)).items()
+    ]
+
+
+def _rows(sheet: Path, only: list[Path], bundle: Bundle) -> list[Row]:
+    read = read_sheet(sheet, sheet_settings(bundle), labelled=False)
+    rows = [row for row in read.rows if not row.exclude]
+    passed_over = set()
+    if chosen := {path.resolve() for path in only}:
+        if absent := chosen - {row.path.resolve() for row in rows}:
+            raise UserError(f"{sheet.name} has no row for {min(absent)}.")
+        passed_over = {row.line for row in rows if row.path.resolve() not in chosen}
+    stop_on((problem for problem in read.problems if problem.line not in passed_over), sheet.name)
+    return [row for row in rows if row.line not in passed_over]

@@ -1,0 +1,16 @@
+"""A study's scores."""
+
+from typing import Any
+
+from tmjoa.errors import UserError
+from tmjoa.stages.study import Study
+from tmjoa.store.files import read_json
+
+
+def results() -> dict[str, dict[str, Any]]:
+    """Each model's tracked figures, best on validation first."""
+    files = sorted((Study.require().metrics / "experiments").glob("*.json"))
+    if not files:
+        raise UserError("This study has no results yet. Run `dvc repro`.")
+    models = {path.stem: read_json(path) for path in files}
+    return dict(sorted(models.items(), key=lambda model: -(model[1]["val"]["auc"] or 0)))

@@ -1,0 +1,156 @@
+"""Hyperparameter search. It reads the split as training does, which hides the test cases."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from ruamel.yaml import YAML
+
+from tmjoa.errors import UserError, missing_extra
+from tmjoa.params import FinetuneSettings, HeadSettings, Params, load_params
+from tmjoa.progress import track
+from tmjoa.stages.embeddings import Embeddings
+from tmjoa.stages.finetune import finetune_fitter
+from tmjoa.stages.fitting import Fitter
+from tmjoa.stages.plans import experiment_of
+from tmjoa.stages.study import Study
+from tmjoa.stages.train import head_fitter
+from tmjoa.stages.views import Views
+from tmjoa.store.hashing import hash_values
+from tmjoa.training.loop import DivergedError
+
+if TYPE_CHECKING:
+    import optuna
+
+RATE_RANGE = 30  # learning rates are tried from this many times below the setting to above it
+
+
+@dataclass(frozen=True)
+class Tuned:
+    trials: int
+    val_auc: float
+    synthetic: bool
+    settings: dict[str, Any]
+    yaml: str
+
+
+def tune(experiment: str, trials: int = 30) -> Tuned:
+    """Search until `trials` have finished; calling it again carries on. The first is the present one."""
+    try:
+        import optuna
+    except ImportError:
+        raise missing_extra("tmjoa tune", "tune") from None
+    study = Study.require()
+    params = load_params(study.params)
+    if experiment not in params.experiments:
+        raise UserError(f"There is no experiment {experiment!r}: {', '.join(params.experiments)}.")
+    settings = params.experiments[experiment]
+    if settings.pool == "logistic":
+        raise UserError(f"{experiment} already chooses its one setting by cross-validation.")
+    _bring_up_to_date(study, settings.slices)
+    present = _fitter(study, params, experiment)
+    present.prepare()
+    space = _space(settings)
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    search = optuna.create_study(
+        storage=f"sqlite:///{(study.home / 'data' / 'tuning.db').as_posix()}",
+        # Other cases, labels, settings or code make another search.
+        study_name=hash_values([present.key(job) for job in present.jobs]),
+        direction="maximize",
+        pruner=optuna.pruners.MedianPruner(n_warmup_steps=max(2, settings.epochs // 5)),
+        load_if_exists=True,
+    )
+    state = optuna.trial.TrialState
+    finished = len(search.get_trials(states=(state.COMPLETE, state.PRUNED)))
+    for number in track(range(finished, trials), "Trials"):
+        search.sampler = optuna.samplers.TPESampler(seed=number)  # the same, resumed or not
+        if number == 0:
+            search.enqueue_trial({name: getattr(settings, name) for name in space})
+        trial = search.ask(space)
+        try:
+            search.tell(trial, _val_auc(present, trial))
+        except (optuna.TrialPruned, DivergedError):
+            search.tell(trial, state=state.PRUNED)
+    if not search.get_trials(states=(state.COMPLETE,)):
+        raise UserError(f"Every trial diverged. Lower the learning rates of {experiment}.")
+    best = {name: _rounded(value) for name, value in search.best_params.items()}
+    return Tuned(
+        max(trials, finished),
+        search.best_value,
+        present.folds.synthetic,
+        best,
+        _as_yaml(
+            study, experiment, "finetunes" if experiment in params.finetunes else "heads", best
+        ),
+    )
+
+
+def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:
+    """The mean over folds and seeds, unless the trial falls behind the earlier ones on the way."""
+    from optuna import TrialPruned
+
+    settings = present.experiment.settings.model_copy(update=trial.params)
+    fitter = replace(present, experiment=replace(present.experiment, settings=settings))
+    aucs: list[float] = []
+
+    def on_epoch(curve: list[dict[str, float]]) -> None:
+        best = max(epoch["val_auc"] for epoch in curve)
+        trial.report(fmean([*aucs, best]), len(aucs) * settings.epochs + len(curve))
+        if trial.should_prune():
+            raise TrialPruned
+
+    for job in fitter.jobs:
+        aucs.append(fitter.fit(job, on_epoch).facts["val_auc"])
+    return fmean(aucs)
+
+
+def _bring_up_to_date(study: Study, slice_set: str) -> None:
+    scripts = Path(sys.executable).parent  # so that the stages' `python` is this one
+    environment = os.environ | {"PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}
+    command = [sys.executable, "-m", "dvc", "repro", "--quiet", "split", f"slice@{slice_set}"]
+    if subprocess.run(command, cwd=study.root, env=environment, check=False).returncode:
+        raise UserError("The split and the slices could not be made; `dvc repro` shows why.")
+
+
+def _fitter(study: Study, params: Params, name: str) -> Fitter:
+    experiment = experiment_of(params, name)
+    if name in params.finetunes:
+        return finetune_fitter(study, experiment)
+    features = experiment.features
+    return head_fitter(study, experiment, Embeddings.gather(Views.of(study, features), features))
+
+
+def _space(settings: HeadSettings) -> dict[str, Any]:
+    """What the bone-scan paper searched (rate, loss, hidden size), and the regularisation."""
+    from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+    def around(rate: float) -> Any:
+        return FloatDistribution(rate / RATE_RANGE, rate * RATE_RANGE, log=True)
+
+    def among(name: str, *choices: float) -> dict[str, Any]:
+        return {name: CategoricalDistribution(sorted({*choices, getattr(settings, name)}))}
+
+    space = {"lr": around(settings.lr)}
+    space |= among("dropout", 0.0, 0.3, 0.5) | among("weight_decay", 0.0, 0.01, 0.1)
+    space |= among("focal_gamma", 0.0, 2.0)
+    if isinstance(settings, FinetuneSettings):
+        space["backbone_lr"] = around(settings.backbone_lr)
+    if settings.hidden and not getattr(settings, "start_from", None):
+        space |= among("hidden", 64, 128, 256, 512)
+    return space
+
+
+def _rounded(value: float) -> float:
+    return value if isinstance(value, int) else float(f"{value:.3g}")
+
+
+def _as_yaml(study: Study, name: str, section: str, best: dict[str, Any]) -> str:
+    own = YAML(typ="safe").load(study.params)[section][name]
+    entries = ", ".join(f"{key}: {json.dumps(value)}" for key, value in (own | best).items())
+    return f"{section}:\n  {name}: {{{entries}}}"

@@ -1,0 +1,112 @@
+"""Commands on sheets and tables."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+import tmjoa
+from tmjoa.cli.options import Json, ModelName, ScanFolder, Sheet
+from tmjoa.cli.output import figure, print_json, print_table, remark, with_interval
+
+SHOWN_ROWS = 12
+LABELS = {1: "positive", 0: "negative", None: "unlabelled"}
+
+
+def import_cohort(
+    kind: Annotated[str, Argument(help="medmnist, deep-blue or tmj-od3d.")],
+    source: Annotated[Path, Argument(help="The downloaded file or folder.")],
+    folder: Annotated[Path, Argument(help="Where to write cohort.csv.")],
+    finding: Annotated[int | None, Option(help="tmj-od3d: the one finding to detect.")] = None,
+) -> None:
+    """Write a label sheet for a public data set."""
+    imported = tmjoa.import_cohort(kind, source, folder, finding)
+    for note in imported.notes:
+        print(f"Note: {note}")
+    recipe = "" if kind != "medmnist" else " --recipe volumes   (for a 2D set: --recipe images)"
+    print(f"Wrote {imported.rows} rows. Next:")
+    print(f"  tmjoa init STUDY --cohort {shlex.quote(str(imported.sheet))}{recipe}")
+
+
+def check(
+    sheet: Sheet,
+    recipe: Annotated[str | None, Option(help="Check for this recipe, not this study.")] = None,
+    scans: ScanFolder = None,
+    json: Json = False,
+) -> None:
+    """Show the cohort as understood, and every problem in the sheet and the scans."""
+    checked = tmjoa.check(sheet, recipe, scans)
+    rows = [row.to_json() for row in checked.rows]
+    if json:
+        print_json(rows)
+    elif rows:
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        print_table(header, [[row.get(name) for name in header] for row in rows[:SHOWN_ROWS]])
+        if len(rows) > SHOWN_ROWS:
+            print(f"... and {len(rows) - SHOWN_ROWS} more rows; --json prints them all.")
+        counts = Counter(
+            ("excluded" if r.exclude else "kept", r.scanner or "unknown", LABELS[r.label])
+            for r in checked.rows
+        )
+        groups = sorted({key[:2] for key in counts})
+        totals = [[*group, *(counts[*group, name] for name in LABELS.values())] for group in groups]
+        print_table(["rows", "scanner", *LABELS.values()], totals)
+    for problem in checked.problems:
+        remark(f"{'Problem' if problem.fatal else 'Note'}: {problem}")
+    fatal = sum(problem.fatal for problem in checked.problems)
+    patients = len({row.patient for row in checked.rows})
+    remark(f"Checked {len(rows)} rows of {patients} patients as {checked.modality}.")
+    if fatal:
+        remark(f"Problems to correct: {fatal}. For another kind of scan, give --recipe.")
+        raise Exit(1)
+
+
+def validate(
+    model: ModelName,
+    sheet: Sheet,
+    scans: ScanFolder = None,
+    out: Annotated[Path, Option(help="The folder for the report.")] = Path("reports/validation"),
+    json: Json = False,
+) -> None:
+    """Test a finished model on an outside cohort."""
+    result = tmjoa.validate(model, sheet, out, scans)
+    if json:
+        print_json(result)
+    else:
+        _print_models({result["model"]: result["test"]})
+        print(result["notice"])
+    remark(f"The report is {out / 'index.html'}.")
+
+
+def evaluate(
+    table: Annotated[Path, Argument(help="Columns: patient, label, and each model's scores.")],
+    threshold: Literal["youden", "f1", "sensitivity"] = "youden",
+    sensitivity: Annotated[float, Option(min=0.01, max=1, help="For that threshold.")] = 0.9,
+    primary: Annotated[str | None, Option(help="The model to compare the others with.")] = None,
+    bootstrap: Annotated[int, Option(min=100, max=1_000_000, help="Draws.")] = 10_000,
+    json: Json = False,
+) -> None:
+    """Statistics for any table of predictions."""
+    result = tmjoa.evaluate(
+        table, threshold=threshold, sensitivity=sensitivity, primary=primary, bootstrap=bootstrap
+    )
+    if json:
+        print_json(result)
+        return
+    _print_models(result["models"])
+    if result["pairs"]:
+        pairs = [[p["a"], p["b"], figure(p["p"]), figure(p["p_holm"])] for p in result["pairs"]]
+        print_table(["model", "against", "p (clustered DeLong)", "p (Holm)"], pairs)
+    for note in result["notes"]:
+        print(f"Note: {note}")
+
+
+def _print_models(models: dict[str, dict[str, Any]]) -> None:
+    names = ("auc", "sensitivity", "specificity")
+    rows = [
+        [model, *(with_interval(figures[name], figures.get(f"{name}_ci")) for name in names)]
+        for model, figures in models.items()
+    ]
+    print_table(["model", "AUC (95% interval)", *names[1:]], rows)

@@ -1,0 +1,64 @@
+"""Commands on a study."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import tmjoa
+from tmjoa.cli.options import ScanFolder
+from tmjoa.cli.output import figure, print_table, with_interval
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to make the study.")],
+    recipe: Annotated[
+        str | None,
+        Option(
+            help="cbct (the default with --cohort), demo (without), cbct-paper, bone-scan-demo, "
+            "bone-scan-head, bone-scan-body, volumes or images."
+        ),
+    ] = None,
+    cohort: Annotated[Path | None, Option(help="Your label sheet. It stays where it is.")] = None,
+    scans: ScanFolder = None,
+) -> None:
+    """Make a study, or point an existing one at a sheet."""
+    tmjoa.init(folder, recipe, cohort, scans)
+    print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+
+
+def results() -> None:
+    """Show the study's models, best on validation first."""
+    models = tmjoa.results()
+    rows = [
+        [
+            name + " *" * figures["primary"],
+            with_interval(val["auc"], val.get("auc_ci")),
+            "sealed" if test.get("sealed") else with_interval(test["auc"], test.get("auc_ci")),
+            *(figure(test.get(rate)) for rate in ("sensitivity", "specificity")),
+        ]
+        for name, figures in models.items()
+        for val, test in [(figures["val"], figures["test"])]
+    ]
+    print_table(["model", "validation AUC", "test AUC", "sensitivity", "specificity"], rows)
+    print("* The primary model. Intervals are 95%, by patient. The report is reports/index.html.")
+    if any(figures["synthetic"] for figures in models.values()):
+        print("These results come from synthetic scans, and say nothing about patients.")
+
+
+def tune(
+    experiment: Annotated[str, Argument(help="A name under heads or finetunes in params.yaml.")],
+    trials: Annotated[int, Option(min=1, help="How many in all; finished ones count.")] = 30,
+) -> None:
+    """Search an experiment's settings on the validation cases."""
+    best = tmjoa.tune(experiment, trials)
+    print(f"Best of {best.trials} trials: validation AUC {best.val_auc:.3f}", end="")
+    print(" on synthetic scans." if best.synthetic else ".", "It is optimistic, being a maximum.")
+    print(f"For params.yaml:\n\n{best.yaml}")
+
+
+def gc(dry_run: Annotated[bool, Option("--dry-run", help="Only say how much.")] = False) -> None:
+    """Free the stored features that no current stage uses."""
+    files, size_bytes = tmjoa.gc(dry_run=dry_run)
+    print(f"{'Would free' if dry_run else 'Freed'} {files} files, {size_bytes / 1e6:.1f} MB.")

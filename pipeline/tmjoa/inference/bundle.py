@@ -1,0 +1,111 @@
+"""The model bundle: a folder of bundle.json and safetensors files, complete in itself."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from tmjoa.errors import UserError
+from tmjoa.params import Modality, ResampleSettings, Section, SliceSettings
+from tmjoa.store.files import link_or_copy, write_json
+from tmjoa.store.hashing import hash_file
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+RESEARCH_NOTICE = "Research software. This is not a diagnosis."
+SYNTHETIC_NOTICE = (
+    "The model was trained on synthetic scans: its scores say nothing about patients."
+)
+
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]  # names the file <checksum>.safetensors
+
+
+class BackboneRecord(Section):
+    checkpoint: str
+    checkpoint_hash: str
+    spec: dict[str, Any]
+    weights: Checksum
+
+
+class NetworkRecord(Section):
+    slices: SliceSettings
+    backbone: BackboneRecord
+    tail_blocks: int  # 0 for a frozen backbone
+    head: dict[str, Any]
+
+    @property
+    def feature(self) -> str:
+        """Which of the frozen part's outputs the network takes."""
+        frozen = "summary" if self.head["pool"] == "logistic" else "vector"
+        return "tokens" if self.tail_blocks else frozen
+
+
+class FoldRecord(Section):
+    """The seeds' mean probability is calibrated, then counts with `share` in this fold's blend."""
+
+    seeds: list[Checksum]
+    slope: float
+    intercept: float
+    share: float
+
+
+class Member(Section):
+    name: str
+    network: NetworkRecord | None  # None for the uptake ratio
+    folds: list[FoldRecord]
+
+
+class Bundle(Section):
+    """The probability is the mean over folds of the members' blend."""
+
+    format: int = FORMAT
+    tmjoa: str
+    name: str
+    notice: str
+    synthetic: bool
+    modality: Modality
+    resample: ResampleSettings
+    threshold: float
+    members: list[Member]
+    voxel_mm: tuple[float, float] | None  # the range seen in training
+    trained_on: list[str]  # content hashes of the scans that trained or validated it
+
+    @property
+    def checksums(self) -> set[str]:
+        backbones = {m.network.backbone.weights for m in self.members if m.network}
+        return backbones | {seed for m in self.members for f in m.folds for seed in f.seeds}
+
+
+def notice(synthetic: bool) -> str:
+    return f"{RESEARCH_NOTICE} {SYNTHETIC_NOTICE}" if synthetic else RESEARCH_NOTICE
+
+
+def weights_file(folder: Path, checksum: str) -> Path:
+    return folder / f"{checksum}.safetensors"
+
+
+def write_bundle(folder: Path, bundle: Bundle, files: Mapping[str, Path]) -> None:
+    """`files` says where the file with each checksum lies now."""
+    for checksum in bundle.checksums:
+        link_or_copy(files[checksum], weights_file(folder, checksum))
+    write_json(folder / MANIFEST, bundle.model_dump(mode="json"))
+
+
+def read_bundle(folder: Path) -> Bundle:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if isinstance(manifest, dict) and manifest.get("format", FORMAT) != FORMAT:
+            raise UserError(
+                f"{folder} has bundle format {manifest['format']}, and this tmjoa reads format "
+                f"{FORMAT}. Upgrade tmjoa."
+            )
+        bundle = Bundle.model_validate(manifest)
+    except (OSError, ValueError, ValidationError) as error:
+        raise UserError(f"{folder} is not a model bundle: {error}") from None
+    for checksum in bundle.checksums:
+        path = weights_file(folder, checksum)
+        if not path.is_file() or hash_file(path) != checksum:
+            raise UserError(f"{path} is missing or damaged. Copy or `dvc pull` the bundle again.")
+    return bundle

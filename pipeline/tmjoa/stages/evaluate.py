@@ -1,0 +1,61 @@
+"""Stage `evaluate`: calibration, thresholds, ensembles, scores and the model bundles."""
+
+from tmjoa.cohort.table import write_csv
+from tmjoa.params import Params
+from tmjoa.stages.bundling import write_bundles
+from tmjoa.stages.results import Results, load_results
+from tmjoa.stages.study import Study
+from tmjoa.stats.analysis import model_metrics, roc_rows
+from tmjoa.store.files import empty_folder
+from tmjoa.store.hashing import hash_values
+
+
+def run(study: Study, params: Params) -> None:
+    results = load_results(study, params)
+    analysis, folds = results.analysis, results.folds
+    write_bundles(study, params, results)
+    _write_predictions(study, results)
+    _write_plots(study, results)
+
+    # Scores on different test sets cannot be compared, and `dvc metrics diff` should show it.
+    tested = [(folds.cases[index], results.rows[index].label) for index in folds.ever("test")]
+    about = {"synthetic": folds.synthetic, "test_set": f"set-{hash_values(tested)[:8]}"}
+    empty_folder(study.metrics / "experiments")
+    for name in analysis.names:
+        study.write_metrics(f"experiments/{name}", about | model_metrics(analysis, name))
+    study.write_metrics(
+        "evaluate", about | {"models": len(analysis.names), "primary": analysis.primary}
+    )
+
+
+def _write_predictions(study: Study, results: Results) -> None:
+    """Under the user's own ids, so it stays on this machine. `tmjoa evaluate` can read it."""
+    analysis = results.analysis
+    columns = ("patient", "side", "visit", "path", "label")
+    # With several folds every case also validates somewhere; its one test is what counts.
+    roles = list(analysis.parts) if len(analysis.roles) == 1 else [analysis.shown]
+    lines = [
+        [
+            *(getattr(results.rows[index], column) for column in columns),
+            role,
+            *(float(outcome.probabilities[fold, index]) for outcome in analysis.outcomes.values()),
+        ]
+        for role in roles
+        for fold in range(len(analysis.roles))
+        for index in results.folds.having(fold, role)
+    ]
+    write_csv(study.root / "data" / "predictions.csv", [*columns, "split", *analysis.names], lines)
+
+
+def _write_plots(study: Study, results: Results) -> None:
+    folder = empty_folder(study.metrics / "plots")
+    mark = " (synthetic)" * results.folds.synthetic
+    roc = [[row["model"] + mark, row["fpr"], row["tpr"]] for row in roc_rows(results.analysis)]
+    write_csv(folder / "roc.csv", ["model", "fpr", "tpr"], roc)
+    names = ["epoch", "train_loss", "val_loss", "val_auc"]
+    curves = [
+        [model + mark, *(round(epoch[name], 4) for name in names)]
+        for model, fits in results.runs.items()
+        for epoch in fits[0]["curve"]
+    ]
+    write_csv(folder / "learning.csv", ["model", *names], curves)

@@ -1,0 +1,114 @@
+"""Stage `finetune`: the backbone's last blocks and a head, on stored trunk tokens."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from tmjoa.errors import UserError
+from tmjoa.nets.checkpoints import LITE
+from tmjoa.params import AugmentSettings, FinetuneSettings, part_of
+from tmjoa.stages.embeddings import Embeddings
+from tmjoa.stages.fitting import Fitter, write_run
+from tmjoa.stages.folds import Folds
+from tmjoa.stages.plans import Experiment
+from tmjoa.stages.slice_sets import read_bag
+from tmjoa.stages.study import Study
+from tmjoa.stages.train import head_fitter
+from tmjoa.stages.views import Array, View, Views
+from tmjoa.store.entries import Entry
+
+if TYPE_CHECKING:
+    from tmjoa.training.bags import Bags
+
+BUDGET_VARIABLE = "TMJOA_TOKEN_GB"  # the most disk that one stage's new tokens may take
+SHARE_OF_FREE_DISK = 0.8
+
+
+def run(study: Study, experiment: Experiment) -> None:
+    write_run(finetune_fitter(study, experiment), "finetune")
+
+
+def finetune_fitter(study: Study, experiment: Experiment) -> Fitter:
+    settings, folds = experiment.settings, Folds.read(study)
+    assert isinstance(settings, FinetuneSettings)
+    views = Views.of(study, experiment.features, settings.blocks, settings.precision)
+    depth = views.backbone.facts["depth"]
+    if settings.blocks > depth and views.backbone.checkpoint != LITE:
+        raise UserError(f"finetunes.{experiment.name}.blocks: the backbone has only {depth}.")
+    start = None
+    if head := experiment.start:
+        embeddings = Embeddings.gather(Views.of(study, head.features), head.features)
+        start = head_fitter(study, head, embeddings)
+    tokens = Tokens(views, folds, settings)
+    study.store.used.update(views.key(*view) for view in tokens.wanted)
+    digests = [views.key(case, 0) for case in folds.cases]
+    return Fitter(
+        study, experiment, folds, views.backbone, digests, tokens.bags, tokens.store, start
+    )
+
+
+@dataclass
+class Tokens:
+    """The trunk's output: from the store while the disk allows, else computed at each use."""
+
+    views: Views
+    folds: Folds
+    settings: FinetuneSettings
+    entries: dict[View, Entry] = field(default_factory=dict)
+
+    @property
+    def has_trunk(self) -> bool:
+        return bool(self.settings.blocks < self.views.backbone.facts["depth"])
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.settings.augmentation == "fresh" or not self.has_trunk
+
+    @property
+    def wanted(self) -> list[View]:
+        """Plain views first: they are read most, should the disk not hold everything."""
+        cases = self.folds.cases
+        plain = [(cases[i], 0) for i in self.folds.ever("train", "val", "test") if self.has_trunk]
+        others = range(1, 1 if self.is_fresh else self.settings.views)
+        return plain + [(cases[i], view) for view in others for i in self.folds.ever("train")]
+
+    def store(self) -> None:
+        self.entries, missing = self.views.find(self.wanted)
+        size = self.views.size_bytes(missing)
+        budget = SHARE_OF_FREE_DISK * self.views.store.free_bytes()
+        budget = min(budget, 1e9 * float(os.environ.get(BUDGET_VARIABLE, "inf")))
+        if size > budget:
+            print(
+                f"The trunk's tokens need {size / 1e9:.1f} GB and {budget / 1e9:.1f} GB may be "
+                "used, so the rest are computed at every step. That is slower, with equal results."
+            )
+            missing = missing[: int(len(missing) * budget / size)]
+        else:
+            self.views.store.require_space(size, "The trunk's tokens")
+        self.entries |= self.views.fill(missing)
+
+    def read(self, index: int, view: int, positions: Any) -> Array:
+        case = self.folds.cases[index]
+        if entry := self.entries.get((case, view)):
+            chosen: Array = self.views.read(entry, "tokens")[positions]
+            return chosen
+        return self.views.compute(case, view, positions)["tokens"]
+
+    def bags(self) -> "Bags":
+        from tmjoa.training.augment import Augmentation
+        from tmjoa.training.bags import FreshBags, StoredBags
+
+        shelf, cases, settings = self.views.shelf, self.folds.cases, self.settings
+        stored = StoredBags(self.read, settings.views, shelf.entries[cases[0]].facts["shape"][0])
+        if not self.is_fresh:
+            return stored
+        read_once = cache(partial(read_bag, shelf))
+        return FreshBags(
+            lambda index: read_once(cases[index]),
+            self.views.backbone.load(),
+            settings.blocks,
+            Augmentation(**part_of(settings, AugmentSettings).model_dump()),
+            settings.precision,
+            stored if self.has_trunk else None,
+        )

@@ -1,0 +1,127 @@
+"""Each fold and seed of an experiment, through the store, and the run folder that collects them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tmjoa.parallel import map_tasks
+from tmjoa.stages.backbones import StoredBackbone
+from tmjoa.stages.folds import Folds
+from tmjoa.stages.plans import Experiment
+from tmjoa.stages.study import Study
+from tmjoa.store.entries import Entry
+from tmjoa.store.files import empty_folder, link_or_copy, write_json
+from tmjoa.store.hashing import hash_code, hash_values
+
+if TYPE_CHECKING:
+    from tmjoa.training.bags import Bags
+
+Job = tuple[int, int]  # fold and seed
+OnEpoch = Callable[[list[dict[str, float]]], None]  # is given the learning curve so far
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """`digests` stand for each case's input, so a fit is found again without opening the bags."""
+
+    study: Study
+    experiment: Experiment
+    folds: Folds
+    backbone: StoredBackbone
+    digests: list[str]
+    open_bags: Callable[[], "Bags"]
+    prepare: Callable[[], None] = lambda: None  # runs once before any fit that is not stored
+    start: "Fitter | None" = None
+
+    @cached_property
+    def bags(self) -> "Bags":
+        return self.open_bags()
+
+    @property
+    def jobs(self) -> list[Job]:
+        settings = self.experiment.settings
+        seeds = range(settings.seed, settings.seed + settings.seeds)
+        return [(fold, seed) for fold in range(len(self.folds.roles)) for seed in seeds]
+
+    def key(self, job: Job) -> str:
+        """Test cases are not in it, so nothing about them can change a fit."""
+        fold, seed = job
+        names = {"slices", "backbone", "start_from", "seed", "seeds"}
+        settings = self.experiment.settings.model_dump(exclude=names)
+        parts = [self.folds.having(fold, role) for role in ("train", "val")]
+        cases = [[(self.digests[i], self.folds.labels[i]) for i in part] for part in parts]
+        return hash_values(
+            hash_code("tmjoa.stages.finetune"),  # which reaches all the training code
+            settings,
+            len(self.experiment.slices.planes),
+            cases,
+            self.groups(parts[0]),
+            seed,
+            self.start and self.start.key(job),
+        )
+
+    def groups(self, indices: list[int]) -> list[int]:
+        """The cases' patients, numbered among these cases alone."""
+        numbers: dict[int, int] = {}
+        return [numbers.setdefault(self.folds.patients[i], len(numbers)) for i in indices]
+
+    def fit(self, job: Job, on_epoch: OnEpoch | None = None) -> Entry:
+        def learn() -> Any:
+            from tmjoa.stages.learning import learn
+
+            return learn(self, job, on_epoch)
+
+        return self.study.store.memo(self.key(job), learn)
+
+    def scores_key(self, job: Job) -> str:
+        scored = self.folds.having(job[0], "val", "test")
+        return hash_values(self.key(job), [self.digests[index] for index in scored])
+
+    def fit_and_score(self, job: Job) -> tuple[Entry, Entry]:
+        from tmjoa.stages.learning import score
+
+        fit = self.fit(job)
+        scores = score(self, fit, self.folds.having(job[0], "val", "test"))
+        return fit, self.study.store.put(self.scores_key(job), {}, {"probabilities": scores})
+
+
+def write_run(fitter: Fitter, stage: str) -> None:
+    """Write weights, learning curves and raw probabilities to models/runs/<experiment>."""
+    study, store, folds = fitter.study, fitter.study.store, fitter.folds
+    done = {}
+    for job in fitter.jobs:
+        fit, scores = store.get(fitter.key(job)), store.get(fitter.scores_key(job))
+        if fit and scores:
+            done[job] = fit, scores
+    if missing := [job for job in fitter.jobs if job not in done]:
+        fitter.prepare()
+        results = map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=False)
+        done |= dict(zip(missing, results, strict=True))
+
+    folder = empty_folder(study.run(fitter.experiment.name))
+    fits = []
+    for fold, seed in fitter.jobs:
+        fit, scores = done[fold, seed]
+        checksum = fit.checksums["weights"]
+        link_or_copy(store.path(fit, "weights"), folder / f"{checksum}.safetensors")
+        cases = [folds.cases[index] for index in folds.having(fold, "val", "test")]
+        probabilities = dict(zip(cases, scores.facts["probabilities"], strict=True))
+        fits.append(
+            {"fold": fold, "seed": seed, "weights": checksum, **fit.facts, "scores": probabilities}
+        )
+    write_json(folder / "run.json", fits)
+
+    def mean(name: str) -> float:
+        return round(math.fsum(fit[name] for fit in fits) / len(fits), 4)
+
+    facts = {
+        "synthetic": folds.synthetic,
+        "checkpoint": fitter.backbone.checkpoint,
+        "weights": fitter.backbone.weights,
+        "fits": len(fits),
+        "trained_parameters": fits[0]["parameters"],
+        **{name: mean(name) for name in ("best_epoch", "val_auc", "strength") if name in fits[0]},
+    }
+    study.write_metrics(f"{stage}/{fitter.experiment.name}", facts)

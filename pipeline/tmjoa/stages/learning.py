@@ -1,0 +1,124 @@
+"""Training and scoring one fold and seed. Imported only when the store lacks the result."""
+
+import threading
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from tmjoa.nets.device import device
+from tmjoa.nets.heads import Head, HeadSpec, Network, plane_statistics
+from tmjoa.nets.weights import to_bytes
+from tmjoa.params import FinetuneSettings
+from tmjoa.progress import track
+from tmjoa.stats.roc import auc
+from tmjoa.store.entries import Entry, Facts, Files
+from tmjoa.store.hashing import hash_values
+from tmjoa.training.loop import Part, Recipe, Trainer, over_bags, predict_logits, probabilities
+
+if TYPE_CHECKING:
+    from tmjoa.stages.fitting import Fitter, Job, OnEpoch
+
+FAMILIAR_BAGS = 100  # enough for a mean and a spread per feature
+# torch has one random stream per process, and a cluster's worker may have several threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def learn(fitter: "Fitter", job: "Job", on_epoch: "OnEpoch | None") -> tuple[Files, Facts]:
+    fold, seed = job
+    train, val = (
+        Part(cases, fitter.folds.labels_of(cases))
+        for cases in (fitter.folds.having(fold, role) for role in ("train", "val"))
+    )
+    start = fitter.start and fitter.start.fit(job)
+    with _ONE_AT_A_TIME:
+        torch.manual_seed(seed)
+        network = _new_network(fitter)
+        if start:
+            weights = load_file(fitter.study.store.path(start, "weights"))
+            network.load_state_dict(weights, strict=False)  # it has no tail
+        if network.head.spec.pool == "logistic":
+            facts = _fit_logistic(fitter, network, train, val, seed)
+        else:
+            facts = _train(fitter, job, network, train, val, on_epoch)
+    network.eval()
+    network.familiarity.fit(
+        *(
+            over_bags(lambda x: network.vectors(x).mean(1), fitter.bags, p.cases[:FAMILIAR_BAGS])
+            for p in (train, val)
+        )
+    )
+    facts |= {
+        "head": asdict(network.head.spec),
+        "parameters": sum(parameter.numel() for parameter in network.parameters()),
+    }
+    return {"weights": to_bytes(network.state_dict())}, facts
+
+
+def score(fitter: "Fitter", fit: Entry, cases: list[int]) -> list[float]:
+    """Raw probabilities, in exact arithmetic however the network was trained."""
+    with _ONE_AT_A_TIME:
+        network = _new_network(fitter)
+    network.load_state_dict(load_file(fitter.study.store.path(fit, "weights")))
+    return [float(p) for p in probabilities(predict_logits(network, fitter.bags, cases))]
+
+
+def _new_network(fitter: "Fitter") -> Network:
+    settings, tail = fitter.experiment.settings, None
+    bag = fitter.bags.plain(fitter.folds.ever("val")[:1])[0]
+    if isinstance(settings, FinetuneSettings):
+        backbone = fitter.backbone.load()
+        tail = backbone.trainable_tail(settings.blocks)
+        width = backbone.shared_tail(settings.blocks)(bag[:1]).shape[1]
+    else:
+        width = bag.shape[1]
+    if settings.pool == "logistic":
+        planes = min(len(bag), len(fitter.experiment.slices.planes))  # a 2D scan has one
+        spec = HeadSpec("logistic", width, planes)
+    else:
+        spec = HeadSpec(settings.pool, width, hidden=settings.hidden, dropout=settings.dropout)
+    return Network(Head(spec), tail).to(device())
+
+
+def _train(
+    fitter: "Fitter",
+    job: "Job",
+    network: Network,
+    train: Part,
+    val: Part,
+    on_epoch: "OnEpoch | None",
+) -> Facts:
+    store, settings = fitter.study.store, fitter.experiment.settings
+    recipe = Recipe(**settings.model_dump(include={field.name for field in fields(Recipe)}))
+    trainer = Trainer(network, fitter.bags, train, val, recipe, seed=job[1])
+    resume_key = hash_values("resume", fitter.key(job))
+    if saved := store.get(resume_key):
+        trainer.resume(load_file(store.path(saved, "state")), saved.facts)
+        print(f"Resuming {fitter.experiment.name} after epoch {len(trainer.curve)}.", flush=True)
+    for _ in track(trainer.epochs(), "Epochs, at most", recipe.epochs - len(trainer.curve)):
+        if network.tail:  # a head alone trains again faster than it saves
+            tensors, facts = trainer.snapshot()
+            previous, saved = saved, store.put(resume_key, {"state": to_bytes(tensors)}, facts)
+            if previous and previous.checksums != saved.checksums:
+                store.discard(previous)
+        if on_epoch:
+            on_epoch(trainer.curve)
+    if saved:
+        store.discard(saved)
+    best = trainer.curve[trainer.best_epoch - 1]
+    return {"curve": trainer.curve, "best_epoch": trainer.best_epoch, "val_auc": best["val_auc"]}
+
+
+def _fit_logistic(fitter: "Fitter", network: Network, train: Part, val: Part, seed: int) -> Facts:
+    from tmjoa.stats.logistic import fit_logistic
+
+    planes = network.head.spec.planes
+    features = over_bags(lambda x: plane_statistics(x, planes), fitter.bags, train.cases)
+    groups = fitter.groups(list(train.cases))
+    line = fit_logistic(features.cpu().numpy(), np.array(train.labels), np.array(groups), seed)
+    weights = {"weight": torch.tensor(line.weights[None]), "bias": torch.tensor([line.intercept])}
+    network.head.output.load_state_dict(weights)
+    logits = predict_logits(network, fitter.bags, val.cases)
+    return {"curve": [], "strength": line.strength, "val_auc": auc(val.labels, logits.numpy())}
