@@ -117,8 +117,9 @@ def test_selected_weights_rival_both_the_validation_winner_and_the_plain_mean(se
         results.append([auc(labels[40:], rival.probabilities[0, 40:]) for rival in rivals])
     selected, winner, mean = np.mean(results, axis=0)
     print(f"{separations}: {selected=:.3f} {winner=:.3f} {mean=:.3f}")
-    assert selected > max(winner, mean) - 0.025
-    assert selected > min(winner, mean) + 0.015
+    # Each simple rule is the best one somewhere. The selection must be nearer to the better rule.
+    assert selected > (winner + mean) / 2
+    assert selected > winner - 0.01
 
 
 def test_a_missing_prediction_is_refused_but_an_unpredicted_training_case_is_not():

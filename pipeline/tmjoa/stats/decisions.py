@@ -16,7 +16,7 @@ MIN_SLOPE = 0.1
 LINEAR_LOGITS = 15.0
 SELECTION_DRAWS = 400
 SELECTION_STEPS = 4
-SELECTION_SHAPE = 1
+SELECTION_SHAPE = 0.25  # of the cases' gamma weights: twice the bootstrap's spread, to hedge more
 MIN_WEIGHT = 0.05
 
 

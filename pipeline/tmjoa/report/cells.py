@@ -1,0 +1,96 @@
+"""A table, written once and shown twice: rounded on the page, and as numbers in a CSV file."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tmjoa.cohort.table import write_csv
+from tmjoa.stats.estimate import Estimate, plain
+
+NOT_ESTIMABLE = "not estimable"
+SYNTHETIC = "Synthetic data: not a clinical result"
+
+
+class P(float):
+    """A p-value."""
+
+
+class Name(NamedTuple):
+    """Text with a remark beneath it on the page."""
+
+    text: str
+    remark: str
+
+
+Cell = str | int | float | Estimate | Name | None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    text_columns: int = 1  # these come first, and are aligned left
+    highlight: str | None = None  # rows that start with this text stand out
+    grouped: bool = False  # the first column is shown once per run of equal values
+
+
+def number(value: float) -> str:
+    return NOT_ESTIMABLE if math.isnan(value) else f"{value:z.3f}".replace("-", "\N{MINUS SIGN}")
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p)
+
+
+def interval(estimate: Estimate) -> str:
+    return "" if math.isnan(estimate.low) else f"{number(estimate.low)} to {number(estimate.high)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shown(cell: Cell) -> tuple[str, str]:
+    """Return a cell's text on the page, and the smaller text beneath it."""
+    match cell:
+        case Name():
+            return cell
+        case Estimate():
+            return number(cell.value), interval(cell)
+        case P():
+            return p_value(cell), ""
+        case float():
+            return number(cell), ""
+        case int():
+            return f"{cell:,}", ""
+    return cell or "", ""
+
+
+def save_csv(path: Path, table: Table, synthetic: bool) -> None:
+    """Write `table`, with the ends of each interval in columns of their own."""
+    wide = [
+        any(isinstance(c, Estimate) for c in column) for column in zip(*table.rows, strict=True)
+    ]
+    header = []
+    for name, has_interval in zip(table.header, wide, strict=True):
+        header += [name, f"{name}, 95% low", f"{name}, 95% high"] if has_interval else [name]
+    rows = []
+    for row in table.rows:
+        values: list[object] = []
+        for cell, has_interval in zip(row, wide, strict=True):
+            if isinstance(cell, Estimate):
+                values += [_stored(cell.value), *plain(cell[1:], 6)]
+            else:
+                values += [_stored(cell), None, None] if has_interval else [_stored(cell)]
+        rows.append([*values, SYNTHETIC] if synthetic else values)
+    write_csv(path, [*header, "Note"] if synthetic else header, rows)
+
+
+def _stored(cell: Cell) -> object:
+    if isinstance(cell, float):
+        return NOT_ESTIMABLE if math.isnan(cell) else plain(cell, 6)
+    return cell.text if isinstance(cell, Name) else cell

@@ -1,0 +1,93 @@
+"""The tables about who was studied."""
+
+import math
+from collections import Counter
+
+from tmjoa.report.cells import Cell, P, Table
+from tmjoa.report.context import Context
+from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.stats.demographics import CohortTable
+
+
+def losses(analysis: Analysis, context: Context) -> dict[str, int]:
+    """Return how many of the sheet's rows were not analysed, by reason."""
+    flow = context.flow
+    reasons = {
+        "Excluded": len(flow.excluded),
+        "Without a label": flow.unlabelled,
+        "Left out by the split": flow.left_out,
+    }
+    reasons["Not accounted for"] = flow.rows - sum(reasons.values()) - analysis.cohort.cases[0]
+    return {reason: count for reason, count in reasons.items() if count}
+
+
+def stages(analysis: Analysis) -> dict[str, tuple[int, int, int]]:
+    """Return the cases, positive cases and patients analysed, and then those of each part."""
+    groups = {"Analysed": (analysis.roles != "none").any(axis=0)}
+    if len(analysis.roles) == 1:
+        groups |= {name.title(): analysis.roles[0] == role for role, name in PART_NAMES.items()}
+    else:
+        groups[f"Tested in {len(analysis.roles)} folds"] = (analysis.roles == "test").any(axis=0)
+    labels, patients = analysis.cases.labels, analysis.cases.clusters
+    return {
+        name: (int(rows.sum()), int(labels[rows].sum()), len(set(patients[rows])))
+        for name, rows in groups.items()
+        if rows.any()
+    }
+
+
+def case_flow(analysis: Analysis, context: Context) -> Table:
+    lost = {"Rows in the sheet": context.flow.rows} | losses(analysis, context)
+    rows: list[list[Cell]] = [[name, count, None, None] for name, count in lost.items()]
+    rows += [[name, *counts] for name, counts in stages(analysis).items()]
+    return Table("Case flow", ["Stage", f"{context.unit.title()}s", "Positive", "Patients"], rows)
+
+
+def exclusions(analysis: Analysis, context: Context) -> Table:
+    counts = Counter((scanner or "not recorded", label) for label, scanner in context.flow.excluded)
+    scanners = sorted({scanner for scanner, _ in counts})
+    return Table(
+        f"Excluded {context.unit}s",
+        ["Scanner", "Positive", "Negative", "Without a label"],
+        [[scanner, *(counts[scanner, label] for label in (1, 0, None))] for scanner in scanners],
+        "Exclusions that fall mostly on one class or one scanner can bias the results.",
+    )
+
+
+def cohort(analysis: Analysis, context: Context) -> Table:
+    return _describe("Patients by diagnosis", analysis.cohort, context.unit)
+
+
+def cohort_by_part(analysis: Analysis, context: Context) -> Table | None:
+    found = analysis.cohort_by_part
+    return found and _describe("Patients by part of the split", found, context.unit)
+
+
+def _describe(title: str, found: CohortTable, unit: str) -> Table:
+    rows: list[list[Cell]] = [
+        ["Patients", "", *found.patients, None, None],
+        [f"{unit.title()}s", "", *found.cases, None, None],
+    ]
+    if found.age_quartiles:
+        ages = [
+            "" if math.isnan(median) else f"{median:.3g} ({low:.3g} to {high:.3g})"
+            for low, median, high in found.age_quartiles
+        ]
+        test = "Mann-Whitney" if len(found.groups) == 2 else "Kruskal-Wallis"
+        rows.append(["Age, years", "median (IQR)", *ages, *_tested(test, found.age_p)])
+    for item in found.characteristics:
+        for index, (level, counts) in enumerate(item.counts.items()):
+            shares = [f"{n:,} ({n / of:.0%})" for n, of in zip(counts, found.patients, strict=True)]
+            rows.append(
+                [item.name, level, *shares, *_tested(item.test, math.nan if index else item.p)]
+            )
+    note = (
+        "Each patient counts once, as at their youngest visit, and is positive if any of their "
+        f"{unit}s is. Tests leave out missing values."
+    )
+    header = ["Characteristic", "Level", "All", *found.groups, "p", "Test"]
+    return Table(title, header, rows, note, text_columns=2, grouped=True)
+
+
+def _tested(test: str, p: float) -> list[Cell]:
+    return [None, None] if math.isnan(p) else [P(p), test]

@@ -1,0 +1,49 @@
+"""What the study report says beyond the statistics. No text in it may hold an id, path or date."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One training run: per epoch, "epoch", "train_loss", "val_loss" and "val_auc" (None if unknown).
+Run = Sequence[Mapping[str, float | None]]
+
+
+@dataclass(frozen=True)
+class CaseFlow:
+    """What became of the sheet's rows before the analysis."""
+
+    rows: int
+    excluded: Sequence[tuple[int | None, str | None]] = ()  # (label, scanner) of each excluded row
+    unlabelled: int = 0
+    left_out: int = 0  # by the split, such as visits on the wrong side of a date
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: NDArray[np.uint8]  # grey or colour
+    caption: str
+    case: int | None = None  # if given, the case's pseudonym heads the caption
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    pictures: Sequence[Picture]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Context:
+    title: str
+    synthetic: bool
+    flow: CaseFlow
+    unit: str = "joint"  # or "case"
+    caveats: Sequence[str] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # one line per model
+    curves: Mapping[str, Sequence[Run]] = field(default_factory=dict)  # by model
+    methods: Sequence[str] = ()  # sentences on the data, the split and the models
+    libraries: Sequence[str] = ("torch", "transformers", "SimpleITK")  # whose versions to state
+    picture: Callable[[int], NDArray[np.uint8]] | None = None  # of a case, by its index
+    extra: Sequence[Gallery] = ()

@@ -1,0 +1,178 @@
+"""Line charts: ROC, precision-recall, reliability, net benefit and learning curves."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from tmjoa.report.canvas import (
+    ACCENT,
+    FAINT,
+    MUTED,
+    OTHERS,
+    PAGE_WIDTH_IN,
+    Chart,
+    new_figure,
+    place,
+    short,
+)
+from tmjoa.report.cells import number
+from tmjoa.report.context import Context, Run
+from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.stats.roc import Floats, curve, has_both_classes
+from tmjoa.stats.usefulness import RISKS, net_benefit, reliability
+
+UNIT_RANGE = (-0.02, 1.02)
+LEGEND_ROW_IN = 0.135
+Legend = dict[str, Line2D]
+
+
+def _square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]:
+    figure = new_figure(PAGE_WIDTH_IN / 2, 3.3 + LEGEND_ROW_IN * legend_rows)
+    axes = place(figure, 0.52, 0.08, 2.9, 2.72)
+    axes.set(xlim=UNIT_RANGE, ylim=UNIT_RANGE, xlabel=x_title, ylabel=y_title)
+    axes.grid()
+    return figure, axes
+
+
+def _finish(axes: Axes, legend: Legend) -> None:
+    axes.legend(
+        list(legend.values()),
+        list(legend),
+        loc="upper left",
+        bbox_to_anchor=(-0.02, -0.145),
+        labelspacing=0.35,
+    )
+
+
+def _guide(axes: Axes, x: Sequence[float] | Floats, y: Sequence[float] | Floats) -> Line2D:
+    return axes.plot(x, y, color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)))[0]
+
+
+def _all_models(
+    analysis: Analysis, titles: tuple[str, str], key: str, trace: Callable[[Floats], list[Floats]]
+) -> tuple[Figure, Axes]:
+    """Draw a line per model: the primary one bold, the next few in colour, and the rest in grey."""
+    ranked = sorted(analysis.names, key=lambda name: name != analysis.primary)
+    colours = dict(zip(ranked, (ACCENT, *OTHERS), strict=False))
+    figure, axes = _square(*titles, legend_rows=min(len(ranked), len(colours) + 1))
+    legend = {}
+    for rank, name in enumerate(ranked):
+        (line,) = axes.plot(
+            *trace(analysis.part.scores[analysis.names.index(name)]),
+            color=colours.get(name, FAINT),
+            linewidth=1.9 if rank == 0 else 0.9 if name in colours else 0.6,
+            zorder=3 - rank / len(ranked),
+        )
+        value = number(analysis.performance[analysis.shown][name][key].value)
+        label = f"{short(name, 38)}, {'AUC' if key == 'auc' else 'AP'} {value}"
+        legend[label if name in colours else f"{len(ranked) - len(colours)} more"] = line
+    _finish(axes, legend)
+    return figure, axes
+
+
+def roc(analysis: Analysis, context: Context) -> Chart | None:
+    labels = analysis.part.labels
+    if not has_both_classes(labels):
+        return None
+
+    def trace(scores: Floats) -> list[Floats]:
+        points = curve(labels, scores)
+        return [np.r_[0, points.false_positive_rate], np.r_[0, points.sensitivity]]
+
+    figure, axes = _all_models(
+        analysis, ("1 \N{MINUS SIGN} specificity", "Sensitivity"), "auc", trace
+    )
+    _guide(axes, [0, 1], [0, 1])
+    found = analysis.performance[analysis.shown][analysis.primary]
+    point = (1 - found["specificity"].value, found["sensitivity"].value)
+    axes.plot(*point, "o", color="white", markeredgecolor=ACCENT, mew=1.5, zorder=4, clip_on=False)
+    title = f"ROC curves, {PART_NAMES[analysis.shown]} set"
+    return Chart(figure, title, "The ring marks the primary model at its threshold.")
+
+
+def precision_recall(analysis: Analysis, context: Context) -> Chart | None:
+    labels = analysis.part.labels
+    if not has_both_classes(labels):
+        return None
+
+    def trace(scores: Floats) -> list[Floats]:
+        points = curve(labels, scores)
+        return [np.r_[0, points.sensitivity.repeat(2)[:-1]], points.precision.repeat(2)]
+
+    titles = ("Recall (sensitivity)", "Precision (PPV)")
+    figure, axes = _all_models(analysis, titles, "average_precision", trace)
+    _guide(axes, [0, 1], [labels.mean()] * 2)
+    title = f"Precision and recall, {PART_NAMES[analysis.shown]} set"
+    return Chart(figure, title, "The dashed line is the prevalence. AP is average precision.")
+
+
+def calibration(analysis: Analysis, context: Context) -> Chart:
+    labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
+    figure, axes = _square("Predicted probability", "Observed share of positives", legend_rows=3)
+    counts, edges = np.histogram(scores, 20, (0, 1))
+    axes.stairs(0.14 * counts / counts.max(), edges, fill=True, color=FAINT, alpha=0.6, linewidth=0)
+    bins = reliability(labels, scores)
+    (line,) = axes.plot(bins.predicted, bins.observed, "o-", color=ACCENT, markersize=4, zorder=3)
+    brier = number(analysis.performance[analysis.shown][analysis.primary]["brier"].value)
+    legend = {f"{short(analysis.primary, 34)}, Brier score {brier}": line}
+    _finish(axes, legend | {"Perfect calibration": _guide(axes, [0, 1], [0, 1])})
+    note = (
+        f"Each point is about {round(bins.count.mean())} predictions; the bars show their spread."
+    )
+    return Chart(figure, f"Reliability, {PART_NAMES[analysis.shown]} set", note)
+
+
+def decision_curve(analysis: Analysis, context: Context) -> Chart | None:
+    labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
+    if not has_both_classes(labels):
+        return None
+    figure, axes = _square("Probability at which one would act", "Net benefit", legend_rows=3)
+    axes.set_ylim(-0.2 * labels.mean(), 1.08 * labels.mean())
+    legend = {
+        short(analysis.primary, 44): axes.plot(RISKS, net_benefit(labels, scores), c=ACCENT)[0],
+        "Act on all": _guide(axes, RISKS, net_benefit(labels, np.ones(len(labels)))),
+        "Act on none": axes.plot([0, 1], [0, 0], color=MUTED, linewidth=0.7)[0],
+    }
+    _finish(axes, legend)
+    note = "The model is of use where its curve lies above both of the others."
+    return Chart(figure, f"Decision curve, {PART_NAMES[analysis.shown]} set", note)
+
+
+def learning_curves(analysis: Analysis, context: Context) -> Chart | None:
+    names = [name for name in analysis.names if any(context.curves.get(name, ()))]
+    if not names:
+        return None
+    columns = min(len(names), 4 if len(names) <= 8 else 5)
+    step_in, row_in = (PAGE_WIDTH_IN - 0.25) / max(columns, 2), 2.15
+    figure = new_figure(PAGE_WIDTH_IN, 0.2 + row_in * math.ceil(len(names) / columns))
+    series = (("train_loss", OTHERS[0]), ("val_loss", ACCENT))
+    for index, name in enumerate(names):
+        row, column = divmod(index, columns)
+        left, top = 0.55 + column * step_in, 0.42 + row * row_in
+        loss = place(figure, left, top, step_in - 0.38, 0.8)
+        area = place(figure, left, top + 0.9, step_in - 0.38, 0.62)
+        lines = [_runs(loss, context.curves[name], key, colour) for key, colour in series]
+        _runs(area, context.curves[name], "val_auc", ACCENT)
+        loss.set_title(short(name, round(15 * step_in)), size=7, pad=3)
+        loss.set(xticks=[], ylabel="" if column else "Loss")
+        area.set(xlim=loss.get_xlim(), ylabel="" if column else "AUC")
+        area.set_xlabel("Epoch", size=7, labelpad=1)
+        area.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+        for axes in (loss, area):
+            axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            axes.ticklabel_format(axis="y", useOffset=False)
+    figure.legend(lines, ["Training", "Validation"], loc="upper right", ncols=2, borderpad=0)
+    return Chart(figure, "Learning curves", "One line for each fold and seed.")
+
+
+def _runs(axes: Axes, runs: Sequence[Run], key: str, colour: str) -> Line2D:
+    """Draw all runs as one line, broken between them."""
+    points = [(row.get("epoch"), row.get(key)) for run in runs for row in (*run, {})]
+    marker = "." if min(map(len, runs)) < 3 else ""
+    width = 1.2 if len(runs) == 1 else 0.6
+    return axes.plot(*np.array(points, float).T, color=colour, linewidth=width, marker=marker)[0]
