@@ -40,4 +40,4 @@ class PathFinder:
 
 def loosely(text: str) -> str:
     """Text without regard to letter case, or to how its accents are encoded."""
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()

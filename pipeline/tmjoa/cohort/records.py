@@ -1,8 +1,8 @@
 """A table's cells as values under our column names: the step that sheets and scores share."""
 
-import unicodedata
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from tmjoa.cohort import values
 from tmjoa.cohort.columns import column_name, header_key
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
+from tmjoa.cohort.paths import PathFinder
 from tmjoa.cohort.rows import Problem, Row, listing
 from tmjoa.cohort.table import Table, read_table
 from tmjoa.errors import UserError
@@ -18,6 +19,7 @@ from tmjoa.params import CohortSettings
 Parser = Callable[[str], Any]
 
 SCORE = "score "  # starts the name of a column of scores
+ID_OR_PATH = re.compile(r"(?=.*\d)\S+|.{1,250}\.[a-zA-Z]{2,4}")
 ROW_FIELDS = frozenset(Row.__annotations__)
 PARSERS: dict[str, Parser] = {
     "patient": values.parse_patient,
@@ -57,7 +59,7 @@ def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Proble
         if any(cells[width:]):
             message = "has more cells than the header. Put quotes around a value with a comma."
             problems.append(Problem(line, message))
-        if width > 2 and " " in cells[0] and not any(cells[1:]) and not _is_file(path, cells[0]):
+        if width > 2 and not any(cells[1:]) and _is_remark(cells[0], path.parent):
             message = f"holds only {cells[0][:60]!r}, so it is taken for a remark and not a case."
             problems.append(Problem(line, message, fatal=False))
         else:
@@ -68,14 +70,17 @@ def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Proble
     return replace(table, rows=rows, lines=lines), problems
 
 
-def _is_file(sheet: Path, cell: str) -> bool:
-    return len(cell) < 100 and (sheet.parent / cell).exists()
+def _is_remark(cell: str, folder: Path) -> bool:
+    return not ID_OR_PATH.fullmatch(cell) and not PathFinder(folder.resolve()).find(cell)[1]
 
 
 def read_records(
-    table: Table, columns: Mapping[str, int], settings: CohortSettings
+    table: Table, columns: Mapping[str, int], settings: CohortSettings, unused: Collection[str] = ()
 ) -> tuple[list[Record], list[Problem]]:
-    """One record for each row, from `columns` (index by our name)."""
+    """One record for each row, from `columns` (index by our name).
+
+    A fault in an `unused` column is reported, and is not fatal.
+    """
     readers = tuple(name for name in columns if name.startswith("reader_"))
     records = [Record(line, {}, set(), readers) for line in table.lines]
     problems = []
@@ -97,7 +102,7 @@ def read_records(
                 record.unreadable.add(name)
                 message = f"{table.header[index]} {cell[:60]!r} {errors[cell]}"
                 if not isinstance(errors[cell], AmbiguousColumn):
-                    problems.append(Problem(record.line, message))
+                    problems.append(Problem(record.line, message, name not in unused))
                 elif not column_reported:
                     problems.append(Problem(None, f"In row {record.line}, {message}"))
                     column_reported = True
@@ -131,10 +136,6 @@ def _parser(name: str, filled: Counter[str], table: Table, settings: CohortSetti
         return values.number_parser(filled, table.delimiter)
     if name in ("site", "scanner", "visit"):
         # `Seoul` and `SEOUL` are one site, under its commonest spelling.
-        usual = {_same(cell): cell for cell in sorted(filled, key=lambda c: (filled[c], c))}
-        return lambda cell: usual[_same(cell)]
+        usual = {values.fold(cell): cell for cell in sorted(filled, key=lambda c: (filled[c], c))}
+        return lambda cell: usual[values.fold(cell)]
     return PARSERS.get(name, str)
-
-
-def _same(cell: str) -> str:
-    return values.fold(unicodedata.normalize("NFC", cell))

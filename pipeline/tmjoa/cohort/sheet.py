@@ -32,58 +32,65 @@ def read_sheet(
     Without a `path` column, scans are looked for in `scans`, by default the sheet's folder.
     With `labelled=False` the sheet lists scans to score, and needs no patient, side or label.
     """
-    table, problems = open_sheet(path, settings)
-    columns, column_problems = find_columns(
-        table.header, settings.columns, mapping_required=labelled
-    )
-    problems += column_problems
-    views = _views(columns, settings)
-    records = []
-    for side, view in views.items():
-        if "patient" not in view and (labelled or "path" not in view):
-            raise UserError(missing_column("patient" if labelled else "path", table.header))
-        found, cell_problems = read_records(table, view, settings)
-        records += [replace(r, values=r.values | {"side": side}) if side else r for r in found]
-        problems += cell_problems
-    records.sort(key=lambda record: record.line)
-
-    present = {name for view in views.values() for name in view} | (
-        set() if None in views else {"side"}
-    )
-    needed = ["patient", "label"] if labelled else ["path" if "path" in present else "patient"]
-    needed += ["side"] if labelled and settings.modality in PER_JOINT else []
-    problems += [Problem(None, missing_column(n, table.header)) for n in needed if n not in present]
-
+    records, present, problems = _read_cases(path, settings, labelled=labelled)
+    flat, per_joint = settings.modality in FLAT, settings.modality in PER_JOINT
+    needed = {"path", "patient", *(["side"] if per_joint else [])}
+    if not labelled:
+        needed = {"path" if "path" in present else "patient"}
     finder = PathFinder(path.parent.resolve())
     rows = []
     for record in records:
-        row, row_problems = _make_row(record, finder, flat=settings.modality in FLAT)
-        row_problems += _empty_cells(record, {*needed, "path"} & present - {"label"})
-        if "patient" in record.values or (row.patient and not labelled):
-            rows.append(row)
+        row, faults = _make_row(record, finder, flat=flat)
+        faults += _empty_cells(record, needed & present)
         # A row that no study would use stops nothing for lack of a scan or a side.
         used = row.included or not labelled or "label" in record.unreadable
-        problems += [Problem(row.line, message, fatal=used) for message in row_problems]
+        problems += [Problem(row.line, fault, fatal=used) for fault in faults]
+        if "patient" in record.values or (row.patient and not labelled):
+            rows.append(row)
     if "path" not in present:
-        rows, unmatched = match_scans(rows, scans or finder.folder, flat=settings.modality in FLAT)
+        rows, unmatched = match_scans(rows, scans or finder.folder, flat=flat)
         problems += [Problem(r.line, why, r.included or not labelled) for r, why in unmatched]
 
     # Excluding a row is the way past whatever is wrong with it.
     excluded = {r.line for r in records} - {r.line for r in records if "exclude" not in r.values}
     problems = [replace(p, fatal=False) if p.line in excluded else p for p in problems]
     if labelled:
-        placed = [row for row in rows if row.path.name != NO_SCAN]
-        problems += check_repeats(placed, per_joint=settings.modality in PER_JOINT)
-        problems += check_patients(rows)
+        # A row that lacks its scan or side only looks like a repeat, and has been reported.
+        placed = [r for r in rows if r.path.name != NO_SCAN and (r.side or not per_joint)]
+        problems += [*check_repeats(placed, per_joint=per_joint), *check_patients(rows)]
     if settings.modality == "bone-scan-body":
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
         rows = [_whole_patient(joints) for joints in visits.values()]
     return Sheet(rows, in_sheet_order(problems))
 
 
-def _views(
-    columns: Mapping[str, int], settings: CohortSettings
-) -> dict[str | None, dict[str, int]]:
+def _read_cases(
+    path: Path, settings: CohortSettings, *, labelled: bool
+) -> tuple[list[Record], set[str], list[Problem]]:
+    """A record for each case, the columns that the sheet has, and the problems so far."""
+    table, problems = open_sheet(path, settings)
+    columns, faults = find_columns(table.header, settings.columns, mapping_required=labelled)
+    problems += faults
+    per_joint = settings.modality in PER_JOINT
+    views = _views(columns, per_joint=per_joint)
+    records, present = [], set()
+    for side, view in views.items():
+        if "patient" not in view and (labelled or "path" not in view):
+            raise UserError(missing_column("patient" if labelled else "path", table.header))
+        found, faults = read_records(table, view, settings, () if labelled else ("label", "split"))
+        records += [replace(r, values=r.values | {"side": side}) if side else r for r in found]
+        present |= {*view, *(["side"] if side else [])}
+        problems += faults
+    for name in ("label", "side") if per_joint else ("label",):
+        if labelled and name not in present:
+            problems.append(Problem(None, missing_column(name, table.header)))
+    if "label" in columns and any(view["label"] != columns["label"] for view in views.values()):
+        message = "The labels come from the left and right columns, so `label` is not read."
+        problems.append(Problem(None, message, fatal=False))
+    return sorted(records, key=lambda record: record.line), present, problems
+
+
+def _views(columns: Mapping[str, int], *, per_joint: bool) -> dict[str | None, dict[str, int]]:
     """The columns of each case in a row: of the only one, or of the left and the right joint."""
     shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
     own = {
@@ -91,8 +98,7 @@ def _views(
         for side in ("left", "right")
     }
     sides = [side for side in own if own[side].keys() & {"label", "path"}]
-    one_case = "label" in shared and ("side" in shared or settings.modality == "bone-scan-body")
-    if one_case or not sides:
+    if not sides or ("label" in shared and ("side" in shared or not per_joint)):
         return {None: shared}
     shared.pop("side", None)  # here it could only mean something else, such as the painful side
     return {side: shared | own[side] for side in sides}
@@ -122,7 +128,10 @@ def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, l
 
 def _empty_cells(record: Record, needed: set[str]) -> Iterator[str]:
     for name in sorted(needed - record.values.keys() - record.unreadable):
-        yield f"has no {name}. Fill it in (merged cells count as empty), or exclude the row."
+        yield (
+            f"has no {name}. Fill it in (a merged cell fills only its first row), or delete the "
+            "row if it is a total or a note."
+        )
 
 
 def _whole_patient(joints: Sequence[Row]) -> Row:

@@ -159,7 +159,8 @@ def _choose_cut(
             "Set split.protocol to holdout or kfold."
         )
     tested = dict(zip(dates, accumulate(rows_by_date[date] for date in dates), strict=True))
-    return min(dates, key=lambda date: abs(tested[date] - share * rows_by_date.total()))
+    wanted = share * rows_by_date.total()
+    return min(dates, key=lambda date: abs(tested[date] - wanted))
 
 
 def _carve_validation(

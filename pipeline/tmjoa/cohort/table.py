@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +16,7 @@ from tmjoa.errors import UserError
 
 MAX_BYTES = 100_000_000  # for a workbook, unpacked
 MAX_ROWS = 250_000
+MAX_CELLS = 10_000_000  # of a worksheet, empty ones included
 HEADER_WITHIN_ROWS = 50
 
 DELIMITERS = ",;\t|"
@@ -23,6 +25,7 @@ WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 # reversible.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
+FILLED_XLSX_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 
 IsKnown = Callable[[str], object]
@@ -112,15 +115,16 @@ def _read_workbook(path: Path, data: bytes, is_known: IsKnown) -> Table:
     grids: dict[str, list[list[str]]] = {}
     try:
         if data.startswith(b"PK"):
-            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            _refuse_above(path, sum(m.file_size for m in members), MAX_BYTES, "bytes unpacked")
+            _refuse_large_xlsx(path, zipfile.ZipFile(io.BytesIO(data)))
         book = fastexcel.read_excel(data)
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.visible == "visible":
                 _refuse_above(path, sheet.height, MAX_ROWS, "rows")
-                grids[name] = [list(row) for row in sheet.to_polars().fill_null("").iter_rows()]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+                numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
+                rows = zip(sheet.to_polars().rows(), numbers.to_polars().rows(), strict=True)
+                grids[name] = [list(map(_exact, *row)) for row in rows]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
             f"{path} is not a readable workbook: it is damaged, has a password or is another "
             "kind of file. Save it again as xlsx or as CSV UTF-8."
@@ -129,6 +133,24 @@ def _read_workbook(path: Path, data: bytes, is_known: IsKnown) -> Table:
     best = max(fits, key=lambda name: fits[name], default="")
     rivals = tuple(name for name in fits if name != best and 0 < fits[name][0] == fits[best][0])
     return Table(*_split_at_header(path, grids.get(best, []), is_known), None, rivals)
+
+
+def _exact(text: str | None, number: float | None) -> str:
+    """fastexcel rounds a number's text to nine decimals, which would tie tiny probabilities."""
+    rounded = text and number and PLAIN_NUMBER.fullmatch(text) and float(text) != number
+    return f"{number:.15g}" if rounded else text or ""
+
+
+def _refuse_large_xlsx(path: Path, archive: zipfile.ZipFile) -> None:
+    """The parser allocates every cell up to the furthest filled one, and aborts if it cannot."""
+    members = archive.infolist()
+    _refuse_above(path, sum(member.file_size for member in members), MAX_BYTES, "bytes unpacked")
+    for member in members:
+        if cells := FILLED_XLSX_CELL.findall(archive.read(member)):
+            letters, row = max((len(c), c) for c, _ in cells)[1], max(int(r) for _, r in cells)
+            column = sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
+            corner = f"{letters.decode()}{row}"
+            _refuse_above(path, column * row, MAX_CELLS, f"cells from A1 to {corner}")
 
 
 def _find_header(grid: Iterable[list[str]], is_known: IsKnown) -> tuple[int, int, int]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
@@ -33,13 +34,14 @@ LABELS = {word: int(flag) for word, flag in FLAGS.items()} | _spellings(
 )
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f\u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
 DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 WHOLE = re.compile(r"(\d+)[.,]0*")
 
 
 def fold(text: str) -> str:
     """The form in which spellings are compared: `Lt.` is `lt`, and `1.0` is `1`."""
+    text = unicodedata.normalize("NFKC", text)
     whole = WHOLE.fullmatch(text)
     return whole[1] if whole else " ".join(text.casefold().split()).removesuffix(".")
 
@@ -59,7 +61,7 @@ def parse_patient(text: str) -> str:
             "is a long number that a spreadsheet has rounded. Format the column as text and "
             "enter the ids again."
         )
-    return text
+    return unicodedata.normalize("NFC", text)  # so that a sheet saved on macOS keeps its split
 
 
 def parse_exclude(text: str) -> str | None:
@@ -74,18 +76,18 @@ def parse_frame(text: str) -> int:
 
 
 def parse_age(text: str) -> float:
-    years = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(?:y|yrs?|years?)?", fold(text))
-    if not years or (age := float(years[1].replace(",", "."))) > 120:
+    years = re.sub(r" ?(y|yrs?|years?)$", "", fold(text)).replace(",", ".")
+    if not NUMBER.fullmatch(years) or not 0 <= float(years) <= 120:
         raise ValueError("is not an age. Write years, from 0 to 120, or leave it empty.")
-    return age
+    return float(years)
 
 
 def number_parser(column: Iterable[str], delimiter: str | None) -> Callable[[str], float]:
     """A parser for one column, whose other cells settle what `1,234` and `1.234` mean."""
     marks = {
         max(".,", key=cell.rfind)
-        for cell in column
-        if ("." in cell or "," in cell) and not DECIMAL_OR_THOUSANDS.fullmatch(_plain(cell))
+        for cell in map(_plain, column)
+        if ("." in cell or "," in cell) and not DECIMAL_OR_THOUSANDS.fullmatch(cell)
     }
 
     def parse(cell: str) -> float:
@@ -114,7 +116,8 @@ def looks_numeric(cell: str) -> bool:
 
 
 def _plain(cell: str) -> str:
-    return cell.replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
+    text = unicodedata.normalize("NFKC", cell)  # full-width digits and no-break spaces
+    return text.replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
 
 
 def label_parser(settings: CohortSettings) -> Callable[[str], int]:

@@ -1,4 +1,4 @@
-"""The University of Michigan's condyle scans on Deep Blue: one joint a file, one label a patient."""
+"""Condyle scans from the University of Michigan's Deep Blue: a file a joint, a label a patient."""
 
 import re
 from pathlib import Path

@@ -12,8 +12,10 @@ from pydicom import Dataset
 
 from tmjoa.cohort.importers.imported import Imported, write_cohort
 from tmjoa.errors import UserError
+from tmjoa.imaging.box import JOINT_RADIUS_MM
 from tmjoa.imaging.files import reading
 from tmjoa.imaging.series import choose_series, dicom_images
+from tmjoa.imaging.stack import GAP_STEPS
 from tmjoa.parallel import map_tasks
 
 FINDINGS = ("normal", "erosion", "sclerosis", "cyst", "flattening", "osteophyte", "other")
@@ -29,7 +31,7 @@ class Box:
     findings: frozenset[int]
     column: float  # of its centre
     row: float
-    instances: range  # InstanceNumbers
+    instance: float  # on the scale of InstanceNumber
 
 
 def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imported:
@@ -71,13 +73,16 @@ def _read_patient(folder: Path, target: frozenset[int]) -> tuple[list[Cells], li
         if not files:
             notes.append(f"{joint} is left out: it has no label file, which does not mean normal.")
             continue
-        row: Cells = {"patient": folder.name, "path": folder, "side": side}
+        row: Cells = {"patient": folder.name, "path": folder, "label": None, "side": side}
         try:
             boxes = [box for file in files for box in _read_boxes(file, letter)]
             centre = np.mean([_centre_lps(box, slices) for box in boxes], axis=0)
             row |= dict(zip("xyz", centre.round(2).tolist(), strict=True))
-            row["label"] = _label(boxes, target)
-            notes += [f"{joint}: {doubt}." for doubt in _doubts(boxes, slices)]
+            findings = {finding for box in boxes for finding in box.findings}
+            row["label"] = _label(findings, target)
+            if 0 in findings and len(findings) > 1:
+                notes.append(f"{joint} is marked normal and also has findings, which are believed.")
+            _refuse_gap(centre, slices)
         except ValueError as error:
             row["exclude"] = str(error)
             notes.append(f"{joint} is excluded: {error}.")
@@ -89,7 +94,7 @@ def _read_patient(folder: Path, target: frozenset[int]) -> tuple[list[Cells], li
 
 
 def _read_boxes(file: Path, letter: str) -> list[Box]:
-    """All boxes of a joint. One malformed box spoils it, since that may be the one with a lesion."""
+    """All boxes of a joint. One malformed box spoils it, as that may be the one with a lesion."""
     try:
         content = json.loads(file.read_bytes())
         holders = [content, *(content.get("frames") or ())]
@@ -106,19 +111,18 @@ def _read_boxes(file: Path, letter: str) -> list[Box]:
             raise ValueError(f"the box {label!r} is malformed")
         if parts[2] != letter:
             raise ValueError(f"the box {label!r} in {file.name} names the other side")
-        first, last = sorted(map(int, parts.group(3, 4)))
+        middle = (int(parts[3]) + int(parts[4])) / 2
         column, row = corners.mean(axis=0)
-        boxes.append(Box(frozenset(map(int, parts[1][::2])), column, row, range(first, last + 1)))
+        boxes.append(Box(frozenset(map(int, parts[1][::2])), column, row, middle))
     return boxes
 
 
 def _centre_lps(box: Box, slices: dict[int, Dataset]) -> NDArray[np.float64]:
     """By the slices' own positions, so that missing ones shift nothing."""
     numbers = sorted(slices)
-    middle = (box.instances[0] + box.instances[-1]) / 2
     header = slices[numbers[0]]
     inside = 0 <= box.column <= header.Columns and 0 <= box.row <= header.Rows
-    if not (inside and numbers[0] <= middle <= numbers[-1]):
+    if not (inside and numbers[0] <= box.instance <= numbers[-1]):
         raise ValueError("a box's centre lies outside the scan")
     try:
         positions = np.array([slices[n].ImagePositionPatient for n in numbers], float)
@@ -126,26 +130,27 @@ def _centre_lps(box: Box, slices: dict[int, Dataset]) -> NDArray[np.float64]:
         row_step_mm, column_step_mm = map(float, header.PixelSpacing)
     except (AttributeError, TypeError) as error:
         raise ValueError("its slices do not give their position") from error
-    corner = np.array([np.interp(middle, numbers, axis) for axis in positions.T])
+    corner = np.array([np.interp(box.instance, numbers, axis) for axis in positions.T])
     offset = along_row * box.column * column_step_mm + down_column * box.row * row_step_mm
     return np.asarray(corner + offset, np.float64)
 
 
-def _label(boxes: list[Box], target: frozenset[int]) -> int:
-    findings = {finding for box in boxes for finding in box.findings}
+def _label(findings: set[int], target: frozenset[int]) -> int:
     if target == OSTEOARTHRITIS and not findings & target and findings != {0}:
         raise ValueError("its only finding is 'other', which is neither normal nor osteoarthritis")
     return int(bool(findings & target))
 
 
-def _doubts(boxes: list[Box], slices: dict[int, Dataset]) -> list[str]:
-    findings = {finding for box in boxes for finding in box.findings}
-    doubts = []
-    if 0 in findings and len(findings) > 1:
-        doubts.append("it is marked normal and also has findings, which are believed")
-    if missing := max(len(b.instances) - sum(n in b.instances for n in slices) for b in boxes):
-        doubts.append(f"the series lacks {missing} of the slices in its box")
-    return doubts
+def _refuse_gap(centre_lps: NDArray[np.float64], slices: dict[int, Dataset]) -> None:
+    """A study would stop at slices that are missing through the joint, so exclude it now."""
+    headers = [slices[number] for number in sorted(slices)]
+    normal = np.cross(*np.array(headers[0].ImageOrientationPatient, float).reshape(2, 3))
+    positions = np.array([header.ImagePositionPatient for header in headers], float)
+    heights_mm = np.unique((positions - centre_lps) @ normal)
+    steps_mm = np.diff(heights_mm)
+    near = np.maximum(heights_mm[:-1], -heights_mm[1:]) < JOINT_RADIUS_MM
+    if near.any() and steps_mm[near].max() > GAP_STEPS * np.median(steps_mm):
+        raise ValueError("slices are missing through the joint")
 
 
 def _demographics(header: Dataset) -> Cells:
