@@ -44,7 +44,7 @@ def write_export(folder, counts, name, white):
 def skull_counts(seed=0, excess=(0.0, 0.0)):
     """Return the right and left laterals as counts, and their joints' (column, row)."""
     uptake, joints = lateral_skulls(np.random.default_rng(seed), excess)
-    return np.random.default_rng(seed).poisson(10 * uptake + 0.3).astype(np.uint16), joints
+    return np.random.default_rng(seed).poisson(10 * uptake).astype(np.uint16), joints
 
 
 def write_nm(path, counts, task="head", photometric="MONOCHROME2", **tags):

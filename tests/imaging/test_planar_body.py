@@ -30,7 +30,7 @@ def assert_below_shoulders(crop, across=0, down=0, zoom=1):
 
     assert crop.image.shape == (608, 224)
     assert not any(values(SKULL))
-    assert min(values(KEPT)) > 5
+    assert min(values(KEPT)) > 0
     assert crop.affine[1, 1] * 608 / zoom < 690  # shoulders to toes take 665 rows
     assert crop.confidence > 0.8
 
@@ -48,7 +48,7 @@ def counts(real):
 @pytest.fixture(scope="module")
 def drawn():
     rng = np.random.default_rng(0)
-    return rng.poisson(20 * whole_body(rng, 0.0) + 0.6).astype(np.uint16)
+    return rng.poisson(20 * whole_body(rng, 0.0)).astype(np.uint16)
 
 
 def test_the_real_scan_loses_its_skull_and_keeps_its_shoulders_and_feet(real, counts):

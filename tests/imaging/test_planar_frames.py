@@ -101,6 +101,12 @@ def test_monochrome1_is_inverted_exactly_once(tmp_path, compressed):
         assert crop.uptake_ratio == plain.uptake_ratio
 
 
+def test_every_lossless_encoding_gives_the_same_pixels(public_data):
+    frames = [read_frame(path, None, None) for path in (public_data / "codecs").glob("*.dcm")]
+    assert len(frames) == 6
+    assert len({frame.pixels.tobytes() for frame in frames}) == 1
+
+
 def test_a_colour_screen_capture_is_read_without_a_ratio(tmp_path):
     grey = (255 - np.minimum(5 * COUNTS[0], 255)).astype(np.uint8)
     scan = pydicom.dcmread(write_nm(tmp_path / "capture.dcm", grey))

@@ -19,13 +19,12 @@ Task = Literal["head", "body"]
 
 FIRST_DAY, DAYS = date(2018, 1, 1), 6 * 365
 PREVALENCE = 0.4
-EXCESS = (0.4, 4.0)  # the mildest lesion lies within the spread of normal joints
+MILDEST, WORST = 0.4, 4.0  # a lesion's excess; the mildest is within the spread of normal joints
 VIEWS = {
     "head": (("399297009", "Right lateral projection"), ("399118008", "Left lateral projection")),
     "body": (("399321004", "Anterior projection"), ("399001007", "Posterior projection")),
 }
 COUNTS_PER_UNIT = {"head": 10.0, "body": 20.0}  # about 200,000 and 2 million counts a view
-AIR = 0.03  # scatter, in the drawings' units
 
 
 def write_cohort(folder: Path, *, patients: int, seed: int, task: Task = "head") -> list[Row]:
@@ -101,7 +100,7 @@ def _write_patient(folder: Path, seed: int, task: Task, index: int) -> list[Row]
     }
     # Each joint follows its patient's own risk, so a patient's two labels are correlated.
     risk = disease.beta(2 * PREVALENCE, 2 * (1 - PREVALENCE))
-    right, left = (disease.random(2) < risk) * np.exp(disease.uniform(*np.log(EXCESS), 2))
+    right, left = (disease.random(2) < risk) * MILDEST * (WORST / MILDEST) ** disease.random(2)
     if task == "head":
         uptake, _ = lateral_skulls(anatomy, (right, left))
         cases = [({**row, "side": "right"}, right), ({**row, "side": "left"}, left)]
@@ -109,7 +108,7 @@ def _write_patient(folder: Path, seed: int, task: Task, index: int) -> list[Row]
         uptake, cases = whole_body(anatomy, right), [(row, right)]
 
     dose = COUNTS_PER_UNIT[task] * camera.lognormal(0, 0.2)
-    counts = camera.poisson(dose * (uptake + AIR)).astype(np.uint16)
+    counts = camera.poisson(dose * uptake).astype(np.uint16)
     scan = nm_dataset(counts, task, row, seed)
     scan.save_as(folder / str(row["path"]), enforce_file_format=True)
     return [
@@ -135,5 +134,6 @@ def _detector(code: str, meaning: str) -> Dataset:
 
 def _item(**tags: object) -> Dataset:
     item = Dataset()
-    item.update(tags)
+    for keyword, value in tags.items():
+        setattr(item, keyword, value)
     return item

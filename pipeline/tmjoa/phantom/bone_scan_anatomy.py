@@ -13,6 +13,7 @@ from scipy import ndimage
 
 HEAD_SHAPE, HEAD_PIXEL_MM = (256, 256), 1.65
 BODY_SHAPE, BODY_PIXEL_MM = (1024, 256), 2.26
+SCATTER = 0.03  # counts everywhere, also in the air
 SHINE_THROUGH = 0.25  # of a joint's uptake that reaches the camera on the other side
 
 # Points are complex millimetres, `across + 1j * down`.
@@ -29,7 +30,7 @@ class Pose:
 
     def place(self, points: Points) -> NDArray[np.complex128]:
         mm = np.asarray(points, complex)
-        return self.origin_px + self.turn * (mm.real * self.stretch + 1j * mm.imag)
+        return np.asarray(self.origin_px + self.turn * (mm.real * self.stretch + 1j * mm.imag))
 
 
 class Layer:
@@ -98,7 +99,7 @@ def lateral_skulls(
     bone.line(spine, 30, vary(1.3))
     for along in np.arange(0.3, 3, 0.3):
         bone.disc(complex(np.interp(along, range(4), spine)), 9, vary(1.8))
-    normal = soft.blurred(2.4) + bone.blurred(2.2)
+    normal = SCATTER + soft.blurred(2.4) + bone.blurred(2.2)
 
     # Inflamed teeth and sinuses are often hotter than a diseased joint.
     for _ in range(rng.poisson(1.2)):
@@ -186,7 +187,7 @@ def whole_body(rng: np.random.Generator, excess: float) -> NDArray[np.float32]:
             bone.disc(joint, radius_mm, vary(1.4))
         joints += [shoulder, wrist, knee, ankle]
 
-    both = soft.blurred(1.6) + bone.blurred(1.0)
+    both = SCATTER + soft.blurred(1.6) + bone.blurred(1.0)
     both += _spot(shape, pose, 835j, rng.uniform(14, 24), rng.lognormal(2.3, 0.9))  # bladder
     both += _spot(shape, pose, elbow + 20j, 7, rng.lognormal(3, 1) * (rng.random() < 0.3))
     both += _spot(shape, pose, complex(rng.choice([-58, 58]), 140), 9, excess)
@@ -195,8 +196,10 @@ def whole_body(rng: np.random.Generator, excess: float) -> NDArray[np.float32]:
         both += _spot(shape, pose, joint + complex(*rng.normal(0, 8, 2)), 15, wear)
     near, far = front.blurred(1.0), back.blurred(1.0)
     views = both + near + 0.45 * far, (both + 0.25 * near + far)[:, ::-1]
-    full = (Image.fromarray(v).resize(BODY_SHAPE[::-1], Image.Resampling.BILINEAR) for v in views)
-    return np.stack([np.asarray(view) for view in full])
+    # The camera counts nothing outside its sweep from above the head to below the feet.
+    start, end = pose.place([-50j, 1790j]).imag
+    swept = (np.arange(shape[0]) > start) & (np.arange(shape[0]) < end)
+    return np.repeat(np.repeat(np.stack(views) * swept[:, None], 2, axis=2), 2, axis=1)
 
 
 def _spot(

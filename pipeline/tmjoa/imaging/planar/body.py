@@ -6,11 +6,11 @@ import numpy as np
 
 from tmjoa.imaging.planar.silhouette import Silhouette
 
-SHOULDER_WIDTH = 0.62  # of the trunk with the arms; a head is under half as wide as that
+SHOULDER_REACH = 0.36  # from the midline, in widths of the trunk and arms; a head reaches 0.2
 HEAD_SHARE = 0.14  # of the stature, from the vertex to the shoulders; a child's is nearer 0.2
 MAX_HEAD_SHARE = 0.28
 MARGIN = 0.008  # of the stature
-CHIN_DROP = 0.02  # of the stature: lying down, the chin can reach below the top of the shoulders
+CHIN_DROP = 0.025  # of the stature: lying down, the chin can reach below the shoulders' top
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,14 @@ def find_body(silhouette: Silhouette) -> Body | None:
     mask, step = silhouette.whole, silhouette.step
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     vertex, stature = rows[0], rows[-1] + 1 - rows[0]
-    widths = mask.shape[1] - mask[rows, ::-1].argmax(axis=1) - mask[rows].argmax(axis=1)
-    trunk = np.percentile(widths, 85)
-    head_rows = int(rows[(widths >= SHOULDER_WIDTH * trunk).argmax()] - vertex)
+    left, right = mask[rows].argmax(axis=1), mask.shape[1] - mask[rows, ::-1].argmax(axis=1)
+    trunk, midline = (
+        np.percentile(right - left, 85),
+        np.median((left + right)[: len(rows) // 2]) / 2,
+    )
+    # The higher shoulder decides, so that neither is cut.
+    reach = np.maximum(midline - left, right - midline)
+    head_rows = int(rows[(reach >= SHOULDER_REACH * trunk).argmax()] - vertex)
     if head_rows > MAX_HEAD_SHARE * stature:
         return None
 
@@ -47,4 +52,4 @@ def find_body(silhouette: Silhouette) -> Body | None:
         (np.clip(box, 0, limits) * step).round().astype(int) for box in (crop, head)
     )
     confidence = 1 - abs(head_rows / stature - HEAD_SHARE) / HEAD_SHARE
-    return Body(tuple(crop_px.tolist()), tuple(head_px.tolist()), max(0.0, confidence))
+    return Body(tuple(crop_px.tolist()), tuple(head_px.tolist()), max(0.0, float(confidence)))

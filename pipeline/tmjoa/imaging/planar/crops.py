@@ -114,7 +114,7 @@ def crop_body(path: Path, *, frame: int | None, shape: tuple[int, int] = (608, 2
     uptake[top:bottom, left:right] = 0
     # A bladder or an injection site covers far less than a tenth of the body. It is clipped
     # before the resizing, whose filter would ring around it.
-    white = 2.5 * float(np.percentile(silhouette.uptake[silhouette.whole], 90))
+    white = float(min(2.5 * np.percentile(silhouette.uptake[silhouette.whole], 90), uptake.max()))
     values, affine = _resample(np.minimum(uptake, white), body.below_shoulders, shape)
     image = _window(values, 0, white)
     return Crop(image, affine, body.confidence, "located", None, chosen.pixel_mm, uptake.shape)

@@ -10,10 +10,11 @@ import PIL.Image
 import PIL.ImageOps
 import pydicom
 from numpy.typing import NDArray
+from pydicom.pixels.utils import pixel_array
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.dicom import _stored_values
 from tmjoa.imaging.files import VOLUME_SUFFIXES
+from tmjoa.imaging.pixels import _stored_values
 from tmjoa.imaging.series import Image, NoDicomError, dicom_images
 
 Pixels = NDArray[np.float32]
@@ -125,7 +126,7 @@ def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> 
         values = _stored_values(image)[index]
     else:
         with image.open() as file:
-            values = pydicom.pixels.pixel_array(file, index=index) @ np.array(LUMA)
+            values = pixel_array(pydicom.dcmread(file), index=index) @ np.array(LUMA)
     eight_bit, spacing = header.BitsStored <= 8, header.get("PixelSpacing")
     return Frame(
         values.astype(np.float32),

@@ -68,15 +68,16 @@ def fit_head(silhouette: Silhouette, faces_right: bool) -> Head:
     points = mirror(_POINTS_MM)
     centre, radius = _cranium(mask)
     # A pose maps a point p to joint + turn * p; the complex `turn` holds both pitch and scale.
-    turn = radius / CRANIUM_RADIUS_MM * np.exp(1j * np.radians(START_PITCHES_DEGREES))[:, None]
-    joint = centre - turn * mirror(CRANIUM_MM)
+    pitches = np.radians(START_PITCHES_DEGREES)[:, None]
+    turn: NDArray[Any] = radius / CRANIUM_RADIUS_MM * np.exp(1j * pitches)
+    joint: NDArray[Any] = centre - turn * mirror(CRANIUM_MM)
 
     inward, outward = (ndimage.distance_transform_edt(part) for part in (mask, ~mask))
     distance = np.where(mask, 0.5 - inward, outward - 0.5)
     fields = distance, *np.gradient(distance)
     for tolerance_mm in np.geomspace(6 * TOLERANCE_MM, TOLERANCE_MM, 12):
         # Gauss-Newton. The tolerance narrows so that hair, a headrest or a shoulder lets go.
-        placed = joint + turn * points
+        placed = np.asarray(joint + turn * points, complex)
         miss, down, across = (_sample(field, placed) for field in fields)
         seen = _TRUST * _in_frame(placed, mask)
         weight = seen / (1 + (miss / (tolerance_mm * abs(turn))) ** 2)
@@ -115,4 +116,4 @@ def _sample(field: NDArray[Any], points: NDArray[np.complex128]) -> NDArray[np.f
 
 def _in_frame(points: NDArray[np.complex128], mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     (rows, columns), row, column = mask.shape, points.imag, points.real
-    return (row >= 0) & (row <= rows - 1) & (column >= 0) & (column <= columns - 1)
+    return np.asarray((row >= 0) & (row <= rows - 1) & (column >= 0) & (column <= columns - 1))

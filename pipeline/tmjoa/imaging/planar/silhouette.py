@@ -31,10 +31,10 @@ class Silhouette:
 
 
 def as_uptake(pixels: Pixels) -> tuple[Pixels, float]:
-    """Return the frame as uptake above air at zero, and the floor that was taken off.
+    """Return the frame as uptake above air at zero, and the floor taken off.
 
-    The header cannot settle the polarity: MONOCHROME1 is written both over true counts, to show them
-    dark on white, and over inverted ones. The air around the patient does.
+    The header cannot settle the polarity: MONOCHROME1 is written both over true counts, to show
+    them dark on white, and over inverted ones. The air around the patient does.
     """
     # A page's plain margin may have either colour, so only what it encloses is asked.
     rows, columns = (np.flatnonzero(np.ptp(pixels, axis=axis)) for axis in (1, 0))
