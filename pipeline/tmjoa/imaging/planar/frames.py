@@ -14,7 +14,7 @@ from pydicom.pixels.utils import pixel_array
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import VOLUME_SUFFIXES
-from tmjoa.imaging.pixels import _stored_values
+from tmjoa.imaging.pixels import decode_frames
 from tmjoa.imaging.series import Image, NoDicomError, dicom_images
 
 Pixels = NDArray[np.float32]
@@ -121,9 +121,11 @@ def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> 
     header = image.header
     if image.frames * header.Rows * header.Columns > MAX_PIXELS:
         raise UserError(TOO_LARGE)
+    inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
     values: NDArray[Any]
     if header.get("SamplesPerPixel", 1) == 1:
-        values = _stored_values(image)[index]
+        # The decoder negates MONOCHROME1, whose stored values may be the counts.
+        values = decode_frames([image])[index] * (-1.0 if inverted else 1.0)
     else:
         with image.open() as file:
             values = pixel_array(pydicom.dcmread(file), index=index) @ np.array(LUMA)
@@ -133,7 +135,7 @@ def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> 
         eight_bit,
         # Eight bits hold a screen capture's window rather than counts.
         has_counts=header.get("Modality") == "NM" and not eight_bit,
-        inverted=header.get("PhotometricInterpretation") == "MONOCHROME1",
+        inverted=inverted,
         view=views[chosen],
         pixel_mm=(float(np.ravel(spacing)[0]) or None) if spacing else None,
     )
