@@ -1,5 +1,7 @@
 """The normalised cube that a model sees of a scan."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tmjoa.errors import UserError
@@ -56,7 +58,7 @@ def _check_centre(volume: Volume, centre_lps: Point) -> None:
         low, high = volume.bounds_lps
         raise UserError(
             f"the joint's centre {_place(centre_lps)} is outside the scanned field, which spans "
-            f"{_place(low)} to {_place(high)}; give it in LPS millimetres (from RAS, negate x and y)"
+            f"{_place(low)} to {_place(high)}; give it in LPS mm (from RAS, negate x and y)"
         )
     to_slice = np.linalg.inv(volume.affine)[2]
     k, slices_per_mm = to_slice @ (*centre_lps, 1), np.linalg.norm(to_slice[:3])
@@ -69,5 +71,5 @@ def _check_centre(volume: Volume, centre_lps: Point) -> None:
             )
 
 
-def _place(point: Point) -> str:
+def _place(point: Iterable[float]) -> str:
     return "({:.1f}, {:.1f}, {:.1f})".format(*point)

@@ -1,28 +1,20 @@
 """A DICOM series as a volume, with every slice at its true position."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pydicom
 from numpy.typing import NDArray
-from pydicom.uid import CTImageStorage, ImplicitVRLittleEndian
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.limits import check_shape
+from tmjoa.imaging.pixels import decode_frames
 from tmjoa.imaging.series import Image, choose_series, dicom_images, is_volume
 from tmjoa.imaging.stack import stack_slices
 from tmjoa.imaging.volume import Volume
 
 AXIAL = (1, 0, 0, 0, 1, 0)
-PIXEL_KEYWORDS = (
-    *("SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored"),
-    *("HighBit", "PixelRepresentation", "PixelData"),
-)
 
 
 def read_dicom(path: Path, series: str | None) -> Volume:
@@ -44,7 +36,7 @@ def read_dicom(path: Path, series: str | None) -> Volume:
         images.sort(key=lambda image: int(image.header.get("InstanceNumber") or 0))
         axes, oriented = _plane_axes(images[0])
         positions, placed, notes = _positions(images, np.cross(*axes.T))
-        voxels = _decode(images, shape)
+        voxels = decode_frames(images)
     volume = stack_slices(Volume(voxels, np.eye(4), notes=notes), axes, positions)
     return replace(volume, oriented=oriented and placed)
 
@@ -103,7 +95,10 @@ def _positions(
         return origin + np.outer(heights, upwards), abs(normal[0]) < 0.5, ()
     for keyword in ("SpacingBetweenSlices", "SliceThickness"):
         if spacing := float(first.value(keyword, "PixelMeasuresSequence") or 0):
-            note = f"the slices have no positions; {keyword} puts them {abs(spacing):g} mm apart"
+            note = (
+                f"the slices have no positions, so they were stacked {abs(spacing):g} mm apart "
+                f"({keyword}) in their stored order; check that the head is upright"
+            )
             # Stacked the wrong way, axial slices turn the head over but keep its sides.
             return origin + np.outer(counts * spacing, normal), abs(normal[0]) < 0.5, (note,)
     raise UserError(
@@ -124,63 +119,3 @@ def _slice_counts(images: list[Image]) -> NDArray[Any]:
         )
     counts = np.array(numbers, int) - int(numbers[0])
     return np.asarray(counts // np.gcd.reduce(counts))
-
-
-def _decode(images: list[Image], shape: tuple[int, int, int]) -> NDArray[Any]:
-    """All frames after their rescaling, as int16 unless the values need more."""
-    voxels: NDArray[Any] = np.empty(shape, np.int16)
-    for k, plane in enumerate(plane for image in images for plane in _rescaled(image)):
-        fits = plane.dtype.kind in "iu" and plane.min() >= -(2**15) and plane.max() < 2**15
-        if voxels.dtype == np.int16 and not fits:
-            earlier, voxels = voxels[:k], np.empty(shape, np.float32)
-            voxels[:k] = earlier
-        voxels[k] = plane
-    return voxels
-
-
-def _rescaled(image: Image) -> Iterator[NDArray[Any]]:
-    try:
-        stored = _stored_values(image)
-    except (ValueError, RuntimeError, AttributeError, OSError, EOFError) as error:
-        raise UserError(
-            f"the pixels of {image.name} are truncated, damaged or in an unknown encoding; "
-            "export it again, uncompressed if you can"
-        ) from error
-    sign = -1 if image.header.get("PhotometricInterpretation") == "MONOCHROME1" else 1
-    for frame, plane in enumerate(stored):
-        slope, intercept = (
-            sign * float(image.value(keyword, "PixelValueTransformationSequence", frame) or default)
-            for keyword, default in (("RescaleSlope", 1), ("RescaleIntercept", 0))
-        )
-        if (slope, intercept) == (1, 0):
-            yield plane
-        elif slope.is_integer() and intercept.is_integer() and plane.itemsize <= 2:
-            yield plane * np.int32(slope) + np.int32(intercept)
-        else:
-            yield plane * slope + intercept
-
-
-def _stored_values(image: Image) -> NDArray[Any]:
-    """The pixels as stored, shape (frames, rows, columns)."""
-    with image.open() as file:
-        dataset = pydicom.dcmread(BytesIO(file.read()), force=True)
-    syntax = dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian).value
-    shape = (image.frames, image.header.Rows, image.header.Columns)
-    if not syntax.is_compressed:
-        return pydicom.pixels.pixel_array(dataset, view_only=True).reshape(-1, *shape[1:])[
-            : shape[0]
-        ]
-    import SimpleITK as sitk
-
-    # ITK has the codecs, but would also rescale, invert and judge the geometry. It gets a file
-    # with nothing but the pixels, so both decoders return the same, and no name reaches the disk.
-    bare = pydicom.Dataset()
-    bare.update({dataset[word].tag: dataset[word] for word in PIXEL_KEYWORDS if word in dataset})
-    bare.PhotometricInterpretation = "MONOCHROME2"
-    bare.SOPClassUID, bare.SOPInstanceUID = CTImageStorage, "1.2.3"
-    bare.file_meta = pydicom.dataset.FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = syntax
-    with TemporaryDirectory() as folder:
-        bare.save_as(Path(folder, "pixels.dcm"), enforce_file_format=True)
-        decoded = sitk.ReadImage(str(Path(folder, "pixels.dcm")), imageIO="GDCMImageIO")
-    return np.asarray(sitk.GetArrayFromImage(decoded)).reshape(shape)

@@ -9,6 +9,8 @@ from tmjoa.errors import UserError
 
 MAX_VALUES = 400_000
 BINS = 200
+# With more distinct values than this, a volume is a scan rather than a label map.
+TEXTURED_VALUES = 64
 # Where soft tissue and dense bone land in a box. The range above bone is kept for sclerosis.
 SOFT_GREY = 51
 BONE_GREY = 153
@@ -25,11 +27,12 @@ class GreyLevels(NamedTuple):
 def grey_levels(values: NDArray[Any]) -> GreyLevels:
     """Estimate the three levels from voxels of any shape, leaving out NaN, padding and metal.
 
+    Padding that is not the lowest value must be NaN, as it is in what `sample` returns.
     Soft tissue and bone do not depend on how much air there is. Without any, air is put as far
     below soft tissue as bone is above it, as it roughly is in HU.
     """
     values = _thinned(values)
-    if (padding := padding_value(values)) is not None:
+    if (padding := low_padding(values)) is not None:
         values = values[values != padding]
     if values.size == 0 or values.min() == values.max():
         raise UserError("the scan holds one grey value here, so it shows no anatomy")
@@ -41,7 +44,7 @@ def grey_levels(values: NDArray[Any]) -> GreyLevels:
         low, high = values.min(), values.max()
     soft = _settle(values, _soft_peak(values, low, high), 0.12 * (high - low))
     bone = _dense_bone(values, soft, high) if high > soft else soft + (soft - low)
-    dark = values[values < soft - 0.5 * min(bone - soft, 1.5 * max(soft - low, bone - soft))]
+    dark = values[values < soft - 0.4 * (bone - soft)]
     air = np.quantile(dark, 0.25) if dark.size > 0.002 * values.size else soft - (bone - soft)
     return GreyLevels(float(air), float(soft), float(bone))
 
@@ -61,27 +64,22 @@ def to_bytes(values: NDArray[np.float32], black: float, white: float) -> NDArray
     return np.rint(grey, out=grey).astype(np.uint8)
 
 
-def padding_value(values: NDArray[Any]) -> float | None:
-    """The constant that fills the space outside the reconstructed field, if there is one.
+def low_padding(values: NDArray[Any]) -> float | None:
+    """The lowest value, if it lies so far below the rest that it can only be padding.
 
-    A constant at the bottom of the range that runs on into the other values is air, clipped by
-    the scanner, and a mask's background is data. Neither is padding.
+    One that runs on into the other values is air, clipped by the scanner, and a mask's
+    background is data.
     """
     values = _thinned(values)
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct = np.unique(values)
     if len(distinct) < 3:
         return None
-    rest = values[values != distinct[0]]
-    lowest, low, high = np.quantile(rest, [0.001, 0.02, 0.995])
-    textured = len(distinct) > 64
-    # The second test allows for a blurred rim, which lossy compression and resampling leave.
-    if (textured and lowest - distinct[0] > 0.1 * (high - low)) or (
-        high > low and low - distinct[0] > (1 if textured else 10) * (high - low)
-    ):
-        return float(distinct[0])
-    second, first = np.argsort(counts)[-2:]
-    stands_alone = counts[first] > 10 * counts[second] and 0.05 < counts[first] / values.size < 0.6
-    return float(distinct[first]) if textured and first > 0 and stands_alone else None
+    lowest, low, high = np.quantile(values[values != distinct[0]], [0.001, 0.02, 0.995])
+    textured = len(distinct) > TEXTURED_VALUES
+    apart = textured and lowest - distinct[0] > 0.1 * (high - low)
+    # This allows for the blurred rim that lossy compression and resampling leave.
+    far_apart = high > low and low - distinct[0] > (1 if textured else 10) * (high - low)
+    return float(distinct[0]) if apart or far_apart else None
 
 
 def _thinned(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import NIFTI_SUFFIXES, VOLUME_SUFFIXES, reading
 from tmjoa.imaging.formats import read_itk, read_nifti
-from tmjoa.imaging.intensity import padding_value
+from tmjoa.imaging.padding import mark_padding, probe
 from tmjoa.imaging.volume import Volume
 
-PROBED_SLICES = 12
 UNORIENTED = "the file does not say reliably where the patient's left is"
 
 
@@ -33,39 +34,11 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
             raise UserError("its voxel size or orientation is not valid; export it again")
         if not volume.oriented:
             volume = replace(volume, notes=(*volume.notes, UNORIENTED))
-        return _with_padding(volume)
+        # A small structure can fall between the probed rows, so all are read before refusing.
+        if not (_varies(probe(volume.voxels)) or _varies(volume.voxels)):
+            raise UserError("every voxel has the same value; export it again")
+        return mark_padding(volume)
 
 
-def _with_padding(volume: Volume) -> Volume:
-    """Mark the padding, and refuse a scan that holds nothing else."""
-    voxels = volume.voxels
-    probe = voxels[np.linspace(0, len(voxels) - 1, PROBED_SLICES).astype(int), ::3, ::3]
-    # A small structure can fall between the probed slices, so all are read before refusing.
-    if not any(
-        np.fmin.reduce(part, axis=None) < np.fmax.reduce(part, axis=None)
-        for part in (probe, voxels)
-    ):
-        raise UserError("every voxel has the same value; export it again")
-    padding = padding_value(probe) if volume.padding is None else volume.padding
-    if padding is None or padding <= np.fmin.reduce(probe, axis=None):
-        return replace(volume, padding=padding)
-    if (voxels[:: len(voxels) - 1, :: voxels.shape[1] - 1, [0, -1]] != padding).sum() > 2:
-        return replace(volume, padding=None)
-    return _padded_within_range(volume, padding)
-
-
-def _padded_within_range(volume: Volume, padding: float) -> Volume:
-    """Tell padding from tissue of the same value, such as 0 in HU.
-
-    The field is convex, so padding runs in from the ends of a row. Tissue that happens to have
-    its value is moved to the next value down.
-    """
-    voxels = np.require(volume.voxels, requirements="W")
-    is_float = voxels.dtype.kind == "f"
-    below = np.nextafter(np.float32(padding), np.float32(-np.inf)) if is_float else padding - 1
-    for plane in voxels:
-        equal = plane == padding
-        outside = np.logical_and.accumulate(equal, axis=1)
-        outside |= np.logical_and.accumulate(equal[:, ::-1], axis=1)[:, ::-1]
-        plane[equal & ~outside] = below
-    return replace(volume, voxels=voxels, padding=padding)
+def _varies(values: NDArray[Any]) -> bool:
+    return bool(np.fmin.reduce(values, axis=None) < np.fmax.reduce(values, axis=None))

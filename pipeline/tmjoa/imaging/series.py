@@ -15,9 +15,12 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.files import VOLUME_SUFFIXES, scan_files
 from tmjoa.imaging.limits import check_files
 
+# Real exports break the standard in small ways, each of which would print a warning per slice.
+pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+
 DICOMDIR_CLASS = "1.2.840.10008.1.3.10"
-# A stack this many times smaller than the largest is a preview or a set of reformats.
-MINOR_SERIES = 10
+# Beside a stack of at least this many slices, a shorter one is a preview or a few reformats.
+FULL_STACK = 16
 
 
 @dataclass(frozen=True)
@@ -70,17 +73,13 @@ def choose_series(images: list[Image], series: str | None) -> list[Image]:
         groups[_stack_key(image)].append(image)
     stacks = sorted(_by_orientation(list(groups.values())), key=_size, reverse=True)
     if series is not None:
-        named = [stack for stack in stacks if str(series).strip() in _names(stack)]
+        wanted = str(int(series)) if series.strip().isdecimal() else series.strip()
+        named = [stack for stack in stacks if wanted in _names(stack)]
         if not named:
             raise UserError(f"it has no series {series}. It holds:\n{_listing(stacks)}")
         stacks = named
     volumes = [stack for stack in stacks if is_volume(stack)]
-    # Two acquisitions may differ greatly in size, so only a handful of slices counts as minor.
-    volumes = [
-        stack
-        for stack in volumes
-        if _size(stack) >= 20 or _size(stack) * MINOR_SERIES > _size(volumes[0])
-    ]
+    volumes = [stack for stack in volumes if _size(stack) >= FULL_STACK] or volumes
     if len(volumes) > 1:
         if len({_names(stack) for stack in volumes}) == 1:
             fix = "They share one series, so move each into a folder of its own."

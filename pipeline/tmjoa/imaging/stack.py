@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.intensity import padding_value
 from tmjoa.imaging.limits import check_shape
+from tmjoa.imaging.padding import mark_padding
 from tmjoa.imaging.sampling import sample
 from tmjoa.imaging.volume import Volume
 
@@ -94,7 +94,8 @@ def _interpolate(
     voxels: NDArray[Any], order: NDArray[np.intp], slots: NDArray[Any], shifts: NDArray[Any]
 ) -> NDArray[Any]:
     """Slices at whole k, from `voxels[order]` at k = `slots`, moved in plane by `shifts` (i, j)."""
-    padding = padding_value(voxels[:, ::4, ::4])
+    marked = mark_padding(Volume(voxels, np.eye(4)))
+    voxels, padding = marked.voxels, marked.padding
     fill = np.fmin.reduce(voxels, axis=None) if padding is None else padding
 
     def placed(n: int) -> NDArray[Any]:
