@@ -19,7 +19,10 @@ def test_every_numeric_column_that_describes_no_case_is_a_model(tmp_path):
         "1;007;Normal;34;1;1;no;1e-3;12,5;2\n"
         "2;007;Normal;34;1;1;no;1e-3;12,5;twice\n",
     )
-    assert table.problems == []
+    assert (fatal(table), notes(table)) == (
+        [],
+        ["Not taken for a model's scores, by its name: 'fold'."],
+    )
     assert {name: list(values) for name, values in table.models.items()} == {
         "ViT-B": [0.9, 0.001, 0.001],
         "x": [-3, 12.5, 12.5],

@@ -217,8 +217,8 @@ def test_left_and_right_columns_give_two_joints(tmp_path):
 
 
 def test_each_side_can_have_its_own_scan(tmp_path):
-    text = "patient,Lt OA,Rt OA,path_left,path_right,label\na,0,1,l.nii,r.nii,1"
-    sheet = read(tmp_path, text, columns={"left": "Lt OA", "right": "Rt OA"})
+    text = "patient,Lt OA,Rt grade,path_left,path_right,label\na,0,1,l.nii,r.nii,1"
+    sheet = read(tmp_path, text, columns={"right": "Rt grade"})
     assert [(r.side, r.label, r.path.name) for r in sheet.rows] == [
         ("left", 0, "l.nii"),
         ("right", 1, "r.nii"),

@@ -17,6 +17,7 @@ ALIASES = {
     **dict.fromkeys(("patient_id", "patientid"), "patient"),
     **dict.fromkeys(("scan", "file", "filename", "file_name", "filepath", "file_path"), "path"),
     **dict.fromkeys(("scan_date", "study_date", "studydate"), "date"),
+    **dict.fromkeys(("oa", "tmjoa", "tmj_oa"), "label"),
     "laterality": "side",
     "gender": "sex",
     "excluded": "exclude",

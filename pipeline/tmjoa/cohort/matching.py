@@ -106,6 +106,8 @@ def _narrow(row: Row, scans: list[Scan]) -> list[Scan]:
             for scan in scans
         ]
         scans = [s for s, named in zip(scans, sides, strict=True) if not named or row.side in named]
+    if len(scans) == 1 and scans[0].mentions(row.patient):
+        return scans  # spares reading its header at every run
     if row.date:
         spellings = (row.date.isoformat(), row.date.strftime("%Y%m%d"))
         dated = [s for s in scans if any(map(s.mentions, spellings))]
@@ -113,8 +115,8 @@ def _narrow(row: Row, scans: list[Scan]) -> list[Scan]:
         # A name vouches for a scan whose date was shifted; a header alone does not.
         scans = dated or [s for s in scans if s.mentions(row.patient) or not s.header.date]
     if row.visit:
-        visits = (row.visit, f"visit {row.visit}", f"visit{row.visit}", f"v{row.visit}")
-        visits = visits[1:] if words(row.visit) == words(row.patient) else visits
+        visits = [f"visit {row.visit}", f"visit{row.visit}", f"v{row.visit}"]
+        visits += [row.visit] if words(row.visit) != words(row.patient) else []
         scans = [s for s in scans if any(map(s.mentions, visits))] or scans
     return scans
 

@@ -45,7 +45,13 @@ class Record:
 def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Problem]]:
     """The table under the header that has our names, without rows that are only a remark."""
     theirs = {header_key(text) for text in settings.columns.values() if text}
-    table = read_table(path, lambda text: column_name(text) or header_key(text) in theirs)
+
+    def is_known(text: str) -> bool:
+        # `left` and `OA` can be headers, but counting them would let a row of data pass for one.
+        is_value = values.fold(text) in values.SIDES | values.LABELS
+        return header_key(text) in theirs or (column_name(text) is not None and not is_value)
+
+    table = read_table(path, is_known)
     problems = []
     if table.other_worksheets:
         message = (

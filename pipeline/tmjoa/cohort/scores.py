@@ -19,8 +19,9 @@ DESCRIPTIVE = (
     *("patient", "label", "side", "visit", "date", "site", "scanner", "age", "sex", "split"),
     *("exclude", "synthetic", "caveat"),
 )
-# Numbers, but nobody's scores. The first two are the row index that R and pandas write.
-BOOKKEEPING = ("", "unnamed_0", "index", "row", "id", "fold", "seed", "threshold")
+# Numbers, but nobody's scores.
+ROW_INDEX = ("", "unnamed_0")  # as R and pandas write it
+BOOKKEEPING = ("index", "row", "id", "fold", "seed", "threshold", "series", "frame", "mirrored")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
         if name not in columns:
             raise UserError(f"{path} needs a `{name}` column. {headers_hint(table.header)}")
     models = _score_columns(path, table, taken=set(columns.values()))
+    if unread := [repr(name) for name in table.header if header_key(name) in BOOKKEEPING]:
+        message = f"Not taken for a model's scores, by its name: {listing(unread)}."
+        problems.append(Problem(None, message, fatal=False))
     columns |= {SCORE + name: index for name, index in models.items()}
     records, cell_problems = read_records(table, columns, settings)
     left_out = {record.line for record in records if "exclude" in record.values}
@@ -69,7 +73,7 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
 def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:
     models = {}
     for index, name in enumerate(table.header):
-        if index in taken or header_key(name) in BOOKKEEPING:
+        if index in taken or header_key(name) in (*ROW_INDEX, *BOOKKEEPING):
             continue
         filled = [row[index] for row in table.rows if not is_empty(row[index], SCORE)]
         # Most, not all: a typing slip is reported rather than making a model vanish.

@@ -28,7 +28,7 @@ PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 FILLED_XLSX_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 
-IsKnown = Callable[[str], object]
+IsKnown = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ def _find_header(grid: Iterable[list[str]], is_known: IsKnown) -> tuple[int, int
     fits = [(0, 0, 0)]
     for index, row in enumerate(islice(grid, HEADER_WITHIN_ROWS)):
         filled = [cell for cell in map(_clean, row) if cell]
-        fits.append((sum(bool(is_known(cell)) for cell in set(filled)), len(filled), -index))
+        fits.append((sum(map(is_known, set(filled))), len(filled), -index))
     known = max(fits)[0]
     return next(fit for fit in fits if fit[0] == known) if known else max(fits)
 
