@@ -130,6 +130,13 @@ def test_a_series_that_could_be_mirrored_is_not_oriented(read, tags):
     assert not read(dicom_slices(SCAN, SliceThickness=1.2, **tags)).oriented
 
 
+def test_orientation_letters_stand_in_for_cosines(read):
+    scan = toy_scan(np.diag([-0.9, 1.0, 1.2]))
+    volume = read(dicom_slices(scan, ImageOrientationPatient=None, PatientOrientation=["R", "P"]))
+    assert_same_scan(volume, scan)
+    assert volume.oriented
+
+
 def test_uneven_steps_are_placed_and_are_no_gap(read):
     fine = toy_scan(np.diag([0.9, 1.0, 0.5]), (86, 44, 48))
     images = dicom_slices(fine)

@@ -49,7 +49,7 @@ def fit_whole(volume: Volume, size: int) -> Volume:
     black = np.quantile(data, 0.005)
     brighter = data[data > black]
     black, white = (black, np.quantile(brighter, 0.995)) if brighter.size else (data.min(), black)
-    voxels = to_bytes(values, black, white)
+    voxels = to_bytes(values, float(black), float(white))
     return Volume(voxels, affine, notes=volume.notes, oriented=volume.oriented)
 
 

@@ -15,6 +15,14 @@ from tmjoa.imaging.stack import stack_slices
 from tmjoa.imaging.volume import Volume
 
 AXIAL = (1, 0, 0, 0, 1, 0)
+TOWARDS = {
+    "L": (1, 0, 0),
+    "P": (0, 1, 0),
+    "H": (0, 0, 1),
+    "R": (-1, 0, 0),
+    "A": (0, -1, 0),
+    "F": (0, 0, -1),
+}
 
 
 def read_dicom(path: Path, series: str | None) -> Volume:
@@ -47,6 +55,9 @@ def _plane_axes(image: Image) -> tuple[NDArray[np.float64], bool]:
     if not spacing or min(spacing) <= 0:
         raise UserError("it gives no pixel size (PixelSpacing); export the volume again as CT")
     cosines = image.value("ImageOrientationPatient", "PlaneOrientationSequence")
+    letters = list(image.header.get("PatientOrientation") or ())
+    if not cosines and len(letters) == 2 and set(letters) <= TOWARDS.keys():
+        cosines = [*TOWARDS[letters[0]], *TOWARDS[letters[1]]]
     known = bool(cosines) and any(cosines)
     directions = np.array(cosines if known else AXIAL, float).reshape(2, 3).T
     # PixelSpacing gives the distance between rows first.
@@ -84,8 +95,9 @@ def _positions(
 
     first = images[0]
     origin = known[0] if len(known) else np.zeros(3)
-    if len(offsets := first.header.get("GridFrameOffsetVector") or ()) == len(stated):
-        return origin + np.outer(np.array(offsets, float) - offsets[0], normal), True, ()
+    offsets = np.array(first.header.get("GridFrameOffsetVector") or [], float)
+    if offsets.size == len(stated):
+        return origin + np.outer(offsets - offsets[0], normal), True, ()
     locations = [image.header.get("SliceLocation") for image in images]
     if len(images) == len(stated) and None not in locations and len(set(locations)) > 1:
         # A location has no stated sign; on axial slices it is z by convention.

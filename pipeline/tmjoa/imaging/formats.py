@@ -96,7 +96,7 @@ def _inflate(path: Path, offset: int, voxels: NDArray[Any]) -> NDArray[Any]:
     from isal import igzip
 
     buffer = voxels.reshape(-1).view(np.uint8).data
-    with igzip.IGzipFile(path, "rb") as file:
+    with igzip.IGzipFile(path, "rb") as file:  # type: ignore[no-untyped-call]
         file.read(offset)
         for start in range(0, len(buffer), CHUNK_BYTES):
             chunk = buffer[start : start + CHUNK_BYTES]

@@ -61,7 +61,7 @@ def to_bytes(values: NDArray[np.float32], black: float, white: float) -> NDArray
     grey *= np.float32(255 / (white - black))
     np.fmax(grey, 0, out=grey)
     np.minimum(grey, 255, out=grey)
-    return np.rint(grey, out=grey).astype(np.uint8)
+    return np.asarray(np.rint(grey, out=grey), np.uint8)
 
 
 def low_padding(values: NDArray[Any]) -> float | None:
@@ -88,7 +88,7 @@ def _thinned(values: NDArray[Any]) -> NDArray[np.float64]:
     if values.size > MAX_VALUES:
         places = np.random.default_rng(0).integers(values.size, size=MAX_VALUES)
         values = values[np.unravel_index(np.sort(places), values.shape)]
-    return values[np.isfinite(values)].astype(np.float64)
+    return np.asarray(values[np.isfinite(values)], np.float64)
 
 
 def _soft_peak(values: NDArray[np.float64], low: float, high: float) -> float:

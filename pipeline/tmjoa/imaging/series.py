@@ -63,7 +63,7 @@ def dicom_images(path: Path) -> Iterator[list[Image]]:
         files = scan_files(path)
         check_files(len(files))
         root = path if path.is_dir() else path.parent
-        yield _images([(f.relative_to(root).as_posix(), partial(f.open, "rb")) for f in files])
+        yield _images([(f.relative_to(root).as_posix(), partial(_open, f)) for f in files])
 
 
 def choose_series(images: list[Image], series: str | None) -> list[Image]:
@@ -87,6 +87,10 @@ def choose_series(images: list[Image], series: str | None) -> list[Image]:
             fix = "Give the number or UID of one in the sheet's `series` column, or with --series."
         raise UserError(f"it holds {len(volumes)} volumes:\n{_listing(volumes)}\n{fix}")
     return (volumes or stacks)[0]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _starts_like_zip(path: Path) -> bool:

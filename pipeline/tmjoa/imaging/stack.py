@@ -76,7 +76,7 @@ def _without_repeats(voxels: NDArray[Any], heights: NDArray[Any]) -> NDArray[np.
             "its series holds different images at the same positions, as two scans would; "
             "move each scan into a folder of its own"
         )
-    return order[np.concatenate([[True], ~repeated])]
+    return np.delete(order, np.flatnonzero(repeated) + 1)
 
 
 def _missing(steps: NDArray[Any]) -> NDArray[np.intp]:
@@ -104,7 +104,8 @@ def _interpolate(
         grid = np.eye(4)
         grid[:2, 3] = -shifts[n]
         one = voxels[order[n], None]
-        return np.nan_to_num(sample(Volume(one, np.eye(4), padding), grid, one.shape)[0], nan=fill)
+        moved = sample(Volume(one, np.eye(4), padding), grid, one.shape)
+        return np.nan_to_num(moved, nan=fill).squeeze(0)
 
     result = np.empty((round(slots[-1]) + 1, *voxels.shape[1:]), voxels.dtype)
     for k, place in enumerate(np.interp(range(len(result)), slots, range(len(slots)))):
