@@ -10,7 +10,7 @@ import numpy as np
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.intensity import grey_levels
-from tmjoa.imaging.locator.search import Joint, search
+from tmjoa.imaging.locator.search import Match, search
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
 from tmjoa.imaging.read import read_volume
@@ -81,7 +81,7 @@ def find_centres(
     single = is_single_joint(volume)
 
     @cache
-    def searched() -> list[Joint]:
+    def searched() -> list[Match]:
         return search(volume, single)
 
     @cache

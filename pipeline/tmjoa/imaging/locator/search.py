@@ -11,32 +11,37 @@ from numpy.typing import NDArray
 from tmjoa.imaging.locator.matching import (
     Poses,
     Template,
-    align,
-    likeness,
+    best_fit,
     look_up,
     make_template,
     motion,
+    steps_of,
 )
 from tmjoa.imaging.locator.proposals import propose
-from tmjoa.imaging.locator.tissue import Tissue, read_tissue
+from tmjoa.imaging.locator.tissue import Maps, Tissue, read_tissue
 from tmjoa.imaging.volume import Point, Side, Volume
 
 PARAMETERS = Path(__file__).with_name("templates.npz")
 
-# Shift in mm, turn in radians and log of scale that each part may be expected to need.
+# Rows of seven are a shift (x, y, z) in mm, a turn about each axis in radians, and a log scale.
 SKULL_FREEDOM = np.array([5, 5, 5, 0.25, 0.2, 0.2, 0.1])
 JAW_FREEDOM = np.array([3, 4, 3, 0.2, 0.1, 0.1, 0.08])
+# The coarse step can be 15 mm out, so the fit also starts a little to each side of it.
+NUDGES = np.outer([0, 1, -1], [8, 8, 8, 0.35, 0, 0, 0])[:, None] * np.eye(4, 7)
 # As the mouth opens, the condyle slides forwards and down the eminence and the ramus swings back.
-OPENINGS = motion(
-    np.array([[0, 0, 0, 0, 0, 0, 0], [0, -7, -4, 0.17, 0, 0, 0], [0, -14, -5, 0.38, 0, 0, 0]])
-)
-SURE_SCORE = 0.45
-# Two joints that mirror each other vouch for one another.
-PAIRED_SCORE = 0.38
-PAIR_MM = (65.0, 135.0)
+OPENINGS = np.array([[0, 0, 0, 0, 0, 0, 0], [0, -7, -4, 0.17, 0, 0, 0], [0, -14, -5, 0.4, 0, 0, 0]])
+# Other bones pass for a joint only with the "jaw" far off that path: beyond this play, it costs.
+JAW_PLAY = np.array([4, 5, 4, 0.19, 0.1, 0.14, 0.1])
+FREE_STRAIN, STRAIN_COST = 7.0, 0.012
+SKULL_SHARE = 0.6
+CORE_MM = np.array(list(product((-1.5, 1.5), repeat=3)), np.float32)
+
+SURE_SCORE = 0.42
+# A weaker match counts where it mirrors a sure one.
+PARTNER_SCORE = 0.36
+PAIR_MM = (75.0, 130.0)  # apart, at the template's size
 PAIR_DEG = 25.0
-SCORE_PER_LOGIT = 0.04
-IN_VIEW_MM = np.array([(0, 0, 0), *product((-2, 2), repeat=3)], np.float32)
+SCORE_PER_LOGIT = 0.06
 
 
 @dataclass(frozen=True)
@@ -47,22 +52,20 @@ class Model:
 
 @dataclass(frozen=True)
 class Match:
-    """A joint, with the side that it looks like in the scan as stored."""
+    """A fitted joint, with the side that it looks like in the scan as stored."""
 
     side: Side
     centre_lps: Point
     score: float
     skull_pose: Poses
 
-
-@dataclass(frozen=True)
-class Joint:
-    side: Side
-    centre_lps: Point
-    confidence: float
+    @property
+    def confidence(self) -> float:
+        """The score on a scale from 0 to 1, with 0.5 at `SURE_SCORE`. Not a probability."""
+        return round(float(1 / (1 + np.exp((SURE_SCORE - self.score) / SCORE_PER_LOGIT))), 3)
 
 
-def make_model(parameters: dict[str, NDArray[np.float16]]) -> Model:
+def make_model(parameters: dict[str, Maps]) -> Model:
     """From the arrays that tools/fit_locator.py fits."""
     arrays = {name: array.astype(np.float32) for name, array in parameters.items()}
     return Model(*(make_template(arrays[p], arrays[f"{p}_weights"]) for p in ("skull", "jaw")))
@@ -74,55 +77,58 @@ def fitted_model() -> Model:
         return make_model(dict(parameters))
 
 
-def search(volume: Volume, single: bool, model: Model | None = None) -> list[Joint]:
+def search(volume: Volume, single: bool) -> list[Match]:
     """The joints found with confidence: at most one of each side, or one in all if `single`."""
-    found = matches(read_tissue(volume), model or fitted_model(), 3 if single else 8)
-    pairs = [(a, b) for a, b in product(found, found) if not single and _are_a_pair(a, b)]
-    if pairs:
-        pair = max(pairs, key=lambda pair: pair[0].score + pair[1].score)
-        if max(match.score for match in pair) > found[0].score - SCORE_PER_LOGIT:
-            return [_joint(match, PAIRED_SCORE) for match in pair]
-    return [_joint(match, SURE_SCORE) for match in found[:1] if match.score >= SURE_SCORE]
+    return accepted(matches(read_tissue(volume), fitted_model(), single))
 
 
-def matches(tissue: Tissue, model: Model, count: int) -> list[Match]:
-    """Fit the skull at `count` places a side, and then the jaw below it. The best come first."""
-    skulls = propose(tissue, model.skull, count)
-    if not len(skulls):
+def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
+    """Fit the skull at the likeliest places, and the jaw below each. The best come first."""
+    places = propose(tissue, model.skull, 3 if single else 8)
+    if not len(places):
         return []
-    skulls = align(tissue, model.skull, skulls, SKULL_FREEDOM, (8, 4))
-    skull_fit, skull_seen = likeness(tissue, model.skull, skulls)
-    jaws = (skulls[:, None] @ OPENINGS).reshape(-1, 4, 4)
-    jaws = align(tissue, model.jaw, jaws, JAW_FREEDOM, (4, 4))
-    jaw_fit, jaw_seen = likeness(tissue, model.jaw, jaws)
-    # A match of part of a template comes about more easily by chance.
-    jaw_scores = (jaw_fit * np.sqrt(jaw_seen)).reshape(len(skulls), -1)
-    scores = 0.6 * skull_fit * skull_seen**0.25 + 0.4 * jaw_scores.max(axis=1)
-    jaws = jaws.reshape(len(skulls), -1, 4, 4)[range(len(skulls)), jaw_scores.argmax(axis=1)]
-    in_view = ~np.isnan(look_up(tissue.maps, tissue.origin_lps, jaws, IN_VIEW_MM)).any(axis=(1, 2))
+    nudges = motion(np.unique(NUDGES.reshape(-1, 7), axis=0))
+    skulls, skull_fit = best_fit(tissue, model.skull, places[:, None] @ nudges, SKULL_FREEDOM)
+    starts = (skulls[:, None] @ motion(OPENINGS)).reshape(-1, 1, 4, 4)
+    skulls, skull_fit = (np.repeat(part, len(OPENINGS), axis=0) for part in (skulls, skull_fit))
+    jaws, jaw_fit = best_fit(tissue, model.jaw, starts, JAW_FREEDOM)
+    scores = SKULL_SHARE * skull_fit + (1 - SKULL_SHARE) * jaw_fit - _strain_cost(skulls, jaws)
+    in_view = ~np.isnan(look_up(tissue.maps, jaws, CORE_MM)).any(axis=(1, 2))
     found = []
-    for skull, jaw, score in zip(skulls[in_view], jaws[in_view], scores[in_view], strict=True):
-        side: Side = "right" if np.linalg.det(skull) > 0 else "left"
-        x, y, z = jaw[:3, 3].round(2).tolist()
-        found.append(Match(side, (x, y, z), float(score), skull))
+    # The opening is chosen before asking what is in view, so that a jaw cannot slide into view.
+    best = scores.reshape(len(places), -1).argmax(axis=1) + len(OPENINGS) * np.arange(len(places))
+    for index in best[in_view[best]]:
+        side: Side = "right" if np.linalg.det(skulls[index]) > 0 else "left"
+        x, y, z = jaws[index, :3, 3].round(2).tolist()
+        found.append(Match(side, (x, y, z), float(scores[index]), skulls[index]))
     return sorted(found, key=lambda match: -match.score)
 
 
-def _are_a_pair(right: Match, left: Match) -> bool:
-    if (right.side, left.side) != ("right", "left") or min(right.score, left.score) < PAIRED_SCORE:
+def accepted(found: list[Match]) -> list[Match]:
+    """The best match if it is sure, and then the best one that mirrors it."""
+    if not found or found[0].score < SURE_SCORE:
+        return []
+    partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
+    return [found[0], *partners[:1]]
+
+
+def _strain_cost(skulls: Poses, jaws: Poses) -> NDArray[np.float64]:
+    off_path = steps_of(np.linalg.solve(skulls, jaws))[:, None] - OPENINGS
+    strain = np.sum((off_path / JAW_PLAY) ** 2, axis=-1).min(axis=1)
+    return np.asarray(STRAIN_COST * np.maximum(strain - FREE_STRAIN, 0))
+
+
+def _are_a_pair(one: Match, other: Match) -> bool:
+    if one.side == other.side:
         return False
-    across = np.subtract(left.centre_lps, right.centre_lps)
+    right, left = (one, other) if one.side == "right" else (other, one)
+    poses = np.stack([right.skull_pose, left.skull_pose])
+    scales = np.linalg.norm(poses[:, :3, 0], axis=1)
+    across = poses[1, :3, 3] - poses[0, :3, 3]
     distance_mm = np.linalg.norm(across)
-    if not (PAIR_MM[0] < across[0] and distance_mm < PAIR_MM[1]):
+    if across[0] <= 0 or not PAIR_MM[0] < distance_mm / scales.mean() < PAIR_MM[1]:
         return False
-    across /= distance_mm
     # Reflected in the plane between them, each joint's axes must fall on the other's.
-    axes = [match.skull_pose[:3, :3] for match in (right, left)]
-    reflected = (np.eye(3) - 2 * np.outer(across, across)) @ axes[1]
-    cosines = (axes[0] * reflected).sum(axis=0) / np.prod(np.linalg.norm(axes, axis=1), axis=0)
+    reflection = np.eye(3) - 2 * np.outer(across, across) / distance_mm**2
+    cosines = np.sum(poses[0, :3, :3] * (reflection @ poses[1, :3, :3]), axis=0) / scales.prod()
     return bool((cosines > np.cos(np.radians(PAIR_DEG))).all())
-
-
-def _joint(match: Match, least_score: float) -> Joint:
-    confidence = 1 / (1 + np.exp((least_score - match.score) / SCORE_PER_LOGIT))
-    return Joint(match.side, match.centre_lps, round(float(confidence), 3))

@@ -1,10 +1,10 @@
 """A scan as maps of bone and enclosed air, which look alike from every scanner."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from tmjoa.imaging.intensity import grey_levels
 from tmjoa.imaging.sampling import sample
@@ -15,27 +15,33 @@ Maps = NDArray[np.float32]
 SPACING_MM = 1.5
 # Of a larger field, only the middle of the top is searched.
 MAX_FIELD_MM = (330.0, 330.0, 420.0)
-# On a scale from soft tissue (0) to dense bone (1). Spongy bone saturates, and so does metal.
-BONE_RAMP = (0.08, 0.35)
+# Shares of the way from soft tissue to dense bone, and to air. Metal saturates like any bone.
+BONE_RAMP = (0.08, 0.5)
 AIR_RAMP = (0.3, 0.6)
 AIR_WEIGHT = 0.6
-BACKGROUND_VOXELS = 9
-SHADING_MM = 20.0
+OUTLINE_MM, BACKGROUND_MM, SHADING_MM = 1.6, 6.0, 20.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`values[k, j, i]` is (bone, air) at `origin_lps + spacing_mm * (i, j, k)`, with a NaN rim."""
+
+    values: Maps
+    origin_lps: NDArray[np.float64]
+    spacing_mm: float
 
 
 @dataclass(frozen=True)
 class Tissue:
-    """`maps[k, j, i]` holds (bone, air) at `origin_lps + SPACING_MM * (i, j, k)`.
+    """The maps, and the same less their local mean, in fine `detail` and in coarse `outline`.
 
     Outside the head is NaN, like outside the field: a CBCT's padding may pass for air, so
-    neither can count against a joint. `detail` and `outline` are the maps band-passed, finely
-    and coarsely.
+    neither can count against a joint.
     """
 
-    maps: Maps
-    detail: Maps
-    outline: Maps
-    origin_lps: NDArray[np.float64]
+    maps: Grid
+    detail: Grid
+    outline: Grid
 
 
 def read_tissue(volume: Volume) -> Tissue:
@@ -43,58 +49,89 @@ def read_tissue(volume: Volume) -> Tissue:
     excess = np.maximum(high - low - MAX_FIELD_MM, 0)
     low, high = low + excess * (0.5, 0.5, 1), high - excess * (0.5, 0.5, 0)
     affine = np.diag([SPACING_MM] * 3 + [1.0])
-    affine[:3, 3] = low + SPACING_MM / 2
-    shape = np.maximum((high - low) // SPACING_MM, 1).astype(int)
+    shape = np.ceil((high - low) / SPACING_MM).astype(int)
+    affine[:3, 3] = (low + high - SPACING_MM * (shape - 1)) / 2
     grey = sample(volume, affine, tuple(shape[::-1]))
     levels = grey_levels(grey[::2, ::2, ::2])
-    grey -= np.float32(levels.soft)
-    air = _ramp(grey / np.float32(levels.air - levels.soft), AIR_RAMP)
-    solid = air < 0.5
-    inside = _between(solid, 0) & _between(solid, 1) & ~np.isnan(grey)
-    box = ndimage.find_objects(inside.view(np.uint8))[0]
-    grey, air, inside = grey[box] / np.float32(levels.bone - levels.soft), air[box], inside[box]
-    maps = np.stack([_ramp(grey - _shading(grey), BONE_RAMP), AIR_WEIGHT * air], axis=-1)
-    maps[~inside] = np.nan
+    grey -= levels.soft
+    to_air, to_bone = levels.air - levels.soft, levels.bone - levels.soft
+    solid = grey > to_air * sum(AIR_RAMP) / 2
+    box = _bounding_box(solid)
+    grey, solid = grey[box], solid[box]
+    maps = np.empty((*grey.shape, 2), np.float32)
+    maps[..., 0] = _ramp(grey - _shading(grey, 0.2 * to_bone), to_bone, BONE_RAMP)
+    maps[..., 1] = AIR_WEIGHT * _ramp(grey, to_air, AIR_RAMP)
+    maps[~(_between(solid, 0) & _between(solid, 1))] = np.nan
     corner = np.array([part.start for part in box[::-1]])
     return band_passed(maps, affine[:3, 3] + SPACING_MM * corner)
 
 
 def band_passed(maps: Maps, origin_lps: NDArray[np.float64]) -> Tissue:
     """Remove the local mean: any large lump of bone would otherwise match any other."""
-    maps = np.pad(maps, [(1, 1)] * 3 + [(0, 0)], constant_values=np.nan)
-    known = ~np.isnan(maps[..., :1])
-    stack = np.concatenate([np.where(known, maps, 0), known], axis=-1, dtype=np.float32)
-    near = blur(stack, 1.3)
-    wide = blur(stack, 4.0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        background = wide[..., :2] / wide[..., 2:]
-        outline = np.where(known, near[..., :2] / near[..., 2:] - background, np.nan)
-    return Tissue(maps, maps - background, outline, origin_lps - SPACING_MM)
+    rim = [(2, 2 + size % 2) for size in maps.shape[:3]]
+    maps = np.pad(maps, [*rim, (0, 0)], constant_values=np.nan)
+    origin_lps = origin_lps - 2 * SPACING_MM
+    # As complex numbers, both maps go through each strided step in one pass.
+    pairs = maps.view(np.complex64)[..., 0]
+    corners = [np.s_[k::2, j::2, i::2] for k, j, i in product(range(2), repeat=3)]
+    total = np.zeros(pairs[corners[0]].shape, np.complex64)
+    count = np.zeros(total.shape, np.float32)
+    for corner in corners:
+        known = ~np.isnan(pairs[corner].real)
+        np.add(total, pairs[corner], out=total, where=known)
+        count += known
+
+    def local_mean(sigma_mm: float) -> NDArray[np.complex64]:
+        bone, air, weight = (
+            blur(part, sigma_mm / (2 * SPACING_MM)) for part in (total.real, total.imag, count)
+        )
+        return np.asarray((bone + 1j * air) / (weight + 1e-6), np.complex64)
+
+    background = local_mean(BACKGROUND_MM)
+    outline = local_mean(OUTLINE_MM) - background
+    outline[count < 4] = complex(np.nan, np.nan)
+    detail = np.empty_like(pairs)
+    for corner in corners:
+        np.subtract(pairs[corner], background, out=detail[corner])
+    return Tissue(
+        Grid(maps, origin_lps, SPACING_MM),
+        Grid(detail[..., None].view(np.float32), origin_lps, SPACING_MM),
+        Grid(outline[..., None].view(np.float32), origin_lps + SPACING_MM / 2, 2 * SPACING_MM),
+    )
 
 
 def blur(values: Maps, sigma_voxels: float) -> Maps:
-    """A Gaussian along the first three axes, as matrix products, which beat a filter's loops."""
-    shape = values.shape
-    for axis in range(3):
-        steps = np.arange(shape[axis])
-        kernel = np.exp(-0.5 * np.minimum(((steps[:, None] - steps) / sigma_voxels) ** 2, 60))
-        kernel = (kernel / (sigma_voxels * np.sqrt(2 * np.pi))).astype(np.float32)
-        values = kernel @ values.reshape(int(np.prod(shape[:axis])), shape[axis], -1)
-    return values.reshape(shape)
+    """A 3D Gaussian with zeros outside, as matrix products, which beat a filter's loops."""
+    kernels = []
+    for size in values.shape:
+        apart = np.abs(np.arange(size)[:, None] - np.arange(size)) / sigma_voxels
+        bell = np.exp(-0.5 * np.minimum(apart, 4) ** 2) * (apart < 4)
+        kernels.append((bell / (sigma_voxels * np.sqrt(2 * np.pi))).astype(np.float32))
+    planes = kernels[1] @ np.ascontiguousarray(values) @ kernels[2]
+    return np.asarray(kernels[0] @ planes.reshape(len(planes), -1)).reshape(values.shape)
 
 
-def _shading(grey: Maps) -> Maps:
-    """The slow drift of soft tissue's level across a CBCT field."""
-    coarse = grey[::4, ::4, ::4]
-    soft = np.abs(coarse) < 0.2
-    stack = np.stack([np.where(soft, coarse, 0), soft], axis=-1, dtype=np.float32)
-    total, weight = np.moveaxis(blur(stack, SHADING_MM / (4 * SPACING_MM)), -1, 0)
-    drift = total / (weight + np.float32(0.02))
-    return np.asarray(drift[np.ix_(*(np.arange(size) // 4 for size in grey.shape))])
+def _shading(grey: Maps, reach: float) -> Maps:
+    """The slow drift of soft tissue, the values within `reach` of 0, across a CBCT's field."""
+    step = 4
+    coarse = grey[::step, ::step, ::step]
+    soft = np.abs(coarse) < reach
+    sigma = SHADING_MM / (step * SPACING_MM)
+    drift = blur(np.where(soft, coarse, 0), sigma) / (blur(soft.astype(np.float32), sigma) + 0.02)
+    for axis in (2, 1, 0):
+        drift = drift.take(np.arange(grey.shape[axis]) // step, axis)
+    return drift
 
 
-def _ramp(values: Maps, ends: tuple[float, float]) -> Maps:
-    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1)
+def _ramp(values: Maps, scale: float, ends: tuple[float, float]) -> Maps:
+    ramp = values - scale * ends[0]
+    ramp /= scale * (ends[1] - ends[0])
+    return np.clip(ramp, 0, 1, out=ramp)
+
+
+def _bounding_box(solid: NDArray[np.bool_]) -> tuple[slice, ...]:
+    used = [np.flatnonzero(solid.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return tuple(slice(indices[0], indices[-1] + 1) for indices in used)
 
 
 def _between(solid: NDArray[np.bool_], axis: int) -> NDArray[np.bool_]:
