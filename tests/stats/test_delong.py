@@ -31,8 +31,10 @@ def test_covariance_matches_proc(asah, pair):
 
 def test_intervals_match_proc(asah):
     expected = asah.expected["delong_ci95"]
-    assert areas_of(asah, "ndka").estimate()[1:] == close(expected["ndka"])
-    assert areas_of(asah, "ndka", asah.female).estimate()[1:] == close(expected["ndka_female"])
+    assert areas_of(asah, "ndka").estimate(symmetric=True)[1:] == close(expected["ndka"])
+    assert areas_of(asah, "ndka", asah.female).estimate(symmetric=True)[1:] == close(
+        expected["ndka_female"]
+    )
 
 
 @pytest.mark.parametrize("pair", PAIRS)
@@ -44,23 +46,36 @@ def test_paired_and_unpaired_tests_match_proc(asah, pair):
     assert unpaired_test(*separate) == close([unpaired["d"], unpaired["p"]])
 
 
-def test_coverage_and_false_alarms_with_correlated_joints():
+def simulate(patients, separation, clustered=True):
+    """Over 2,000 studies of two equally good models: how often each interval covers the true AUC,
+    and how often the paired test rejects."""
     random, outcomes = np.random.default_rng(0), []
     for _ in range(2000):
-        labels, scores, patients = joints(random, 150, (1.2, 1.2))
-        clustered = delong(labels, scores, patients)
-        naive = delong(labels, scores, np.arange(len(labels)))
-        covers = [
-            a.estimate().low <= true_auc(1.2) <= a.estimate().high for a in (clustered, naive)
-        ]
-        outcomes.append(covers + [a.paired_test(0, 1)[2] < 0.05 for a in (clustered, naive)])
-    coverage, naive_coverage, alarms, naive_alarms = np.mean(outcomes, axis=0)
-    print(f"{coverage=} {naive_coverage=} {alarms=} {naive_alarms=}")
-    assert 0.93 <= coverage <= 0.97
-    assert 0.03 <= alarms <= 0.07
-    # The simulation is hard enough to catch statistics that take joints as independent.
-    assert naive_coverage < 0.93
-    assert naive_alarms > 0.07
+        labels, scores, patient = joints(random, patients, (separation, separation))
+        areas = delong(labels, scores, patient if clustered else np.arange(len(labels)))
+        intervals = (areas.estimate(), areas.estimate(symmetric=True))
+        covers = [low <= true_auc(separation) <= high for _, low, high in intervals]
+        outcomes.append([*covers, areas.paired_test(0, 1)[2] < 0.05])
+    rates = dict(zip(("logit", "symmetric", "alarms"), np.mean(outcomes, 0).tolist(), strict=True))
+    print(f"{patients=} auc={true_auc(separation):.2f} {clustered=} {rates}")
+    return rates
+
+
+def test_coverage_and_false_alarms_with_correlated_joints():
+    expected = {"logit": 0.95, "symmetric": 0.95, "alarms": 0.05}
+    assert simulate(150, 1.2) == pytest.approx(expected, abs=0.02)
+
+
+def test_that_simulation_catches_statistics_that_take_joints_as_independent():
+    rates = simulate(150, 1.2, clustered=False)
+    assert max(rates["logit"], rates["symmetric"]) < 0.93
+    assert rates["alarms"] > 0.07
+
+
+@pytest.mark.parametrize(("patients", "separation"), [(40, 1.8), (40, 2.4)])
+def test_the_logit_interval_holds_up_better_in_a_small_study_of_a_good_model(patients, separation):
+    rates = simulate(patients, separation)
+    assert rates["logit"] > rates["symmetric"] + 0.03
 
 
 def test_a_perfect_auc_on_few_patients_keeps_a_wide_interval():

@@ -66,6 +66,11 @@ def test_a_perfect_rate_gets_the_exact_bound_for_its_patients():
     assert ours["sensitivity"] == pytest.approx((1, 0.025 ** (1 / 3), 1))
 
 
+def test_one_patient_gives_a_rate_but_no_interval():
+    (ours,) = measure(part_of([1, 1, 0, 0], [1, 0, 1, 0], [0, 0, 1, 2]), QUICK)
+    assert (ours["sensitivity"].value, ours["sensitivity"].interval) == (0.5, None)
+
+
 def test_one_class_leaves_the_other_rates_estimable():
     (ours,) = measure(part_of([0, 0, 0, 0], [0.1, 0.2, 0.3, 0.9], np.arange(4)), QUICK)
     assert np.isnan([ours["auc"], ours["average_precision"], ours["sensitivity"]]).all()
@@ -82,5 +87,5 @@ def test_bootstrap_intervals_cover_the_truth():
         covered.append(
             [ours[name].low <= value <= ours[name].high for name, value in truth.items()]
         )
-    print(dict(zip(truth, np.mean(covered, axis=0), strict=True)))
+    print(dict(zip(truth, np.mean(covered, axis=0).tolist(), strict=True)))
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.02)

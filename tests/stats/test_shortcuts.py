@@ -24,7 +24,8 @@ def test_a_telling_column_is_found_and_a_constant_one_left_out(roles):
 
 
 @pytest.mark.parametrize("roles", [HOLDOUT, ["test"] * 400])
-def test_a_site_per_patient_cannot_leak_the_label(roles):
+def test_a_site_per_patient_cannot_leak_the_label(roles, monkeypatch):
+    monkeypatch.setattr("tmjoa.stats.cases.MAX_LEVELS", 200)
     assert analysed(roles, site=PATIENT).shortcuts["Site"].value == 0.5
 
 
@@ -34,3 +35,12 @@ def test_a_model_that_only_knows_the_scanner_falls_to_chance_within_scanners():
     assert analysis.performance["test"]["model"]["auc"].value == pytest.approx(0.8)
     assert analysis.shortcuts["Scanner"].value == pytest.approx(0.8)
     assert {k: aucs[0].value for k, aucs in analysis.scanner_aucs.items()} == {"A": 0.5, "B": 0.5}
+
+
+def test_a_telling_site_is_found_although_each_fold_leaves_one_out():
+    site = np.where(LABELS ^ (PATIENT % 5 == 0), "A", "B")
+    roles = [np.where(site == name, "test", "train") for name in "AB"]
+    flat = np.full((2, 400), 0.5)
+    outcomes = {"model": Outcome(flat, (), flat[:, 0], flat[:, None])}
+    analysis = analyse(Cases(PATIENT, LABELS, site=site), roles, outcomes, QUICK)
+    assert analysis.shortcuts["Site"].value == pytest.approx(0.8, abs=0.06)

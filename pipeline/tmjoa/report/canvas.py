@@ -1,6 +1,7 @@
 """The look that all figures share, and how they are saved."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,6 +92,11 @@ def short(text: str, letters: int) -> str:
     """Drop the middle of a long name: experiments mostly differ at their ends."""
     half = (letters - 1) // 2
     return text if len(text) <= letters else f"{text[:half]}…{text[-half:]}"
+
+
+def two_lines(text: str, letters: int) -> str:
+    first, *rest = textwrap.wrap(text, letters) or [""]
+    return f"{first}\n{short(text[len(first) :].strip(), letters)}" if rest else first
 
 
 def save(figure: Figure, stem: Path, synthetic: bool) -> bytes:

@@ -47,7 +47,7 @@ def p_value(p: float) -> str:
 
 
 def interval(estimate: Estimate) -> str:
-    return "" if math.isnan(estimate.low) else f"{number(estimate.low)} to {number(estimate.high)}"
+    return " to ".join(map(number, estimate.interval or ()))
 
 
 def counted(count: int, noun: str) -> str:

@@ -60,7 +60,7 @@ def cohort(analysis: Analysis, context: Context) -> Table:
 
 def cohort_by_part(analysis: Analysis, context: Context) -> Table | None:
     found = analysis.cohort_by_part
-    return found and _describe("Patients by part of the split", found, context.unit)
+    return _describe("Patients by part of the split", found, context.unit) if found else None
 
 
 def _describe(title: str, found: CohortTable, unit: str) -> Table:

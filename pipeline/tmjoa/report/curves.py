@@ -19,6 +19,7 @@ from tmjoa.report.canvas import (
     new_figure,
     place,
     short,
+    two_lines,
 )
 from tmjoa.report.cells import number
 from tmjoa.report.context import Context, Run
@@ -92,7 +93,8 @@ def roc(analysis: Analysis, context: Context) -> Chart | None:
     point = (1 - found["specificity"].value, found["sensitivity"].value)
     axes.plot(*point, "o", color="white", markeredgecolor=ACCENT, mew=1.5, zorder=4, clip_on=False)
     title = f"ROC curves, {PART_NAMES[analysis.shown]} set"
-    return Chart(figure, title, "The ring marks the primary model at its threshold.")
+    where = "its threshold" if len(analysis.roles) == 1 else "each fold's own threshold"
+    return Chart(figure, title, f"The ring marks the primary model at {where}.")
 
 
 def precision_recall(analysis: Analysis, context: Context) -> Chart | None:
@@ -148,21 +150,23 @@ def learning_curves(analysis: Analysis, context: Context) -> Chart | None:
     if not names:
         return None
     columns = min(len(names), 4 if len(names) <= 8 else 5)
-    step_in, row_in = (PAGE_WIDTH_IN - 0.25) / max(columns, 2), 2.15
-    figure = new_figure(PAGE_WIDTH_IN, 0.2 + row_in * math.ceil(len(names) / columns))
+    step_in, row_in = (PAGE_WIDTH_IN - 0.25) / columns, 2.22
+    figure = new_figure(PAGE_WIDTH_IN, 0.14 + row_in * math.ceil(len(names) / columns))
     series = (("train_loss", OTHERS[0]), ("val_loss", ACCENT))
     for index, name in enumerate(names):
         row, column = divmod(index, columns)
-        left, top = 0.55 + column * step_in, 0.42 + row * row_in
+        left, top = 0.55 + column * step_in, 0.48 + row * row_in
         loss = place(figure, left, top, step_in - 0.38, 0.8)
         area = place(figure, left, top + 0.9, step_in - 0.38, 0.62)
         lines = [_runs(loss, context.curves[name], key, colour) for key, colour in series]
         _runs(area, context.curves[name], "val_auc", ACCENT)
-        loss.set_title(short(name, round(15 * step_in)), size=7, pad=3)
+        loss.set_title(two_lines(name, round(15 * step_in)), size=7, pad=3)
         loss.set(xticks=[], ylabel="" if column else "Loss")
         area.set(xlim=loss.get_xlim(), ylabel="" if column else "AUC")
         area.set_xlabel("Epoch", size=7, labelpad=1)
-        area.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+        area.xaxis.set_major_locator(
+            MaxNLocator(4, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        )
         for axes in (loss, area):
             axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
             axes.ticklabel_format(axis="y", useOffset=False)

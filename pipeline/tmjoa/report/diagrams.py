@@ -6,7 +6,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
-from tmjoa.report.canvas import ACCENT, FAINT, INK, MUTED, PAGE_WIDTH_IN, WASH, Chart, blank, short
+from tmjoa.report.canvas import (
+    ACCENT,
+    FAINT,
+    INK,
+    MUTED,
+    PAGE_WIDTH_IN,
+    WASH,
+    Chart,
+    blank,
+    two_lines,
+)
 from tmjoa.report.cells import counted
 from tmjoa.report.cohort_tables import losses, stages
 from tmjoa.report.context import Context
@@ -55,13 +65,13 @@ def case_flow(analysis: Analysis, context: Context) -> Chart:
 
 def confusion(analysis: Analysis, context: Context) -> Chart:
     found = analysis.performance[analysis.shown]
-    columns, step_in, row_in = min(len(found), 5), 1.33, 1.42
+    columns, step_in, row_in = min(len(found), 5), 1.33, 1.5
     figure, axes = blank(PAGE_WIDTH_IN, row_in * math.ceil(len(found) / columns))
     margin = (PAGE_WIDTH_IN - columns * step_in) / 2 + 0.48
     for index, (name, performance) in enumerate(found.items()):
-        left, top = margin + step_in * (index % columns), 0.42 + row_in * (index // columns)
+        left, top = margin + step_in * (index % columns), 0.52 + row_in * (index // columns)
         colour = ACCENT if name == analysis.primary else INK
-        title = short(name, 22)
+        title = two_lines(name, 21)
         axes.text(left + CELL_IN, top - 0.24, title, ha="center", size=7.5, weight="bold", c=colour)
         for row, keys in enumerate((("tp", "fn"), ("fp", "tn"))):
             sign, centre = "+\N{MINUS SIGN}"[row], CELL_IN * (row + 0.5)

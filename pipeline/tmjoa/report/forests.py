@@ -19,14 +19,13 @@ from tmjoa.report.canvas import (
     place,
     short,
 )
-from tmjoa.report.cells import counted, interval, number, p_value
+from tmjoa.report.cells import interval, number, p_value
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.estimate import Estimate
 
 ROW_IN = 0.19
 TOP_IN = 0.28
-MAX_ROWS = 120  # more would be neither legible nor a picture of sensible size
 
 
 @dataclass(frozen=True)
@@ -106,8 +105,6 @@ def subgroups(analysis: Analysis, context: Context) -> Chart | None:
         rows.append(Row(factor.name, remark=test))
         rows += [Row(g.level, g.performance["auc"], size(g.counts)) for g in factor.subgroups]
     note = "The dashed line is the overall AUC. The p-values have Holm's correction."
-    if len(rows) > MAX_ROWS:
-        note += f" The table has {counted(len(rows) - MAX_ROWS, 'more row')}."
     x_title = f"AUC, {PART_NAMES[analysis.shown]} set"
-    figure = _forest(rows[:MAX_ROWS], f"{context.unit.title()}s (positive)", x_title, overall.value)
+    figure = _forest(rows, f"{context.unit.title()}s (positive)", x_title, overall.value)
     return Chart(figure, f"{analysis.primary} in subgroups", note)

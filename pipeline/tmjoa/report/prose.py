@@ -31,7 +31,7 @@ def verdict(analysis: Analysis) -> str:
         clauses.append(f"{counted(worse, 'model')} did worse")
     if unsure:
         clauses.append(f"{counted(unsure, 'model')} could not be told apart from it")
-    return f"Compared with it, {'; '.join(clauses)} (p < 0.05 after Holm's correction)."
+    return f"By AUC, at the 5% level after Holm's correction, {' and '.join(clauses)}."
 
 
 def cautions(analysis: Analysis, context: Context) -> list[str]:
@@ -42,13 +42,15 @@ def cautions(analysis: Analysis, context: Context) -> list[str]:
             "The test set is sealed. Every result here is from validation cases, on which choices "
             "were made, and so is optimistic. Set evaluate.sealed to false for the final report."
         )
+        if len(analysis.roles) > 1:
+            found.append("One fold validates on the test cases of others, so the seal is weak.")
     rarer = min(part.where(rows).counts["patients"] for rows in (part.labels, ~part.labels))
     if not rarer:
         found.append(f"The {name} set holds one class only, so AUCs are not estimable.")
     elif rarer < FEW_PATIENTS:
         found.append(
             f"The rarer class has only {counted(rarer, 'patient')} in the {name} set. With so few, "
-            "intervals tend to be too narrow, and models can hardly be ranked."
+            "intervals are rough, and models can hardly be ranked."
         )
     labels = analysis.cases.labels
     lacking = sum(not has_both_classes(labels[roles == "val"]) for roles in analysis.roles)
@@ -125,8 +127,8 @@ def _inference(analysis: Analysis, unit: str) -> list[str]:
     optional = {
         f"At patient level, a visit was positive if any {unit} was, and took the highest "
         "probability.": analysis.patient_level,
-        "AUCs were compared with the primary model's by the paired form of that test, with Holm's "
-        "correction.": analysis.differences,
+        "AUCs were compared with the primary model's by paired, clustered DeLong tests, with "
+        "Holm's correction.": analysis.differences,
         f"Subgroups' AUCs were compared by {settings.permutations:,} permutations of patients, "
         "with Holm's correction over factors.": analysis.subgroups,
         "The primary model was compared with readers by an exact McNemar test clustered by "
@@ -142,7 +144,8 @@ def _inference(analysis: Analysis, unit: str) -> list[str]:
     return [
         f"The unit of analysis was the {unit}, and the {unit}s of one patient were not taken as "
         "independent. The 95% interval of each area under the ROC curve (AUC) came from DeLong's "
-        "variance in Obuchowski's form for clustered data. Other intervals were percentiles of "
+        "variance in Obuchowski's form for clustered data, on the logit scale. Other intervals "
+        "were percentiles of "
         f"{settings.bootstrap:,} bootstrap resamples of patients (seed {settings.seed}); a figure "
         "of exactly 0 or 1 was given the Clopper-Pearson bound for its number of patients. "
         "Calibration was assessed by a reliability plot and the Brier score, and clinical "

@@ -10,6 +10,7 @@ from tmjoa.stats.performance import CELLS, RATES
 
 TITLES = {
     "auc": "AUC",
+    "auc_symmetric": "AUC (symmetric interval)",
     "auc_bootstrap": "AUC (bootstrap interval)",
     "average_precision": "Average precision",
     "ppv": "PPV",
@@ -36,7 +37,7 @@ def models(analysis: Analysis, context: Context) -> Table:
             row.append(float(np.std(aucs, ddof=1)) if aucs else None)
         rows.append(row)
     header = ["Model", "Role", *(f"{PART_NAMES[role].title()} AUC" for role in analysis.parts)]
-    note = "Intervals are 95%, by DeLong's method clustered by patient."
+    note = "Intervals are 95%, from DeLong's variance clustered by patient."
     if "val" in analysis.parts:
         note += " Ordered by validation AUC, which is optimistic: choices were made on those cases."
     if analysis.differences:
@@ -205,7 +206,9 @@ def predictions(analysis: Analysis, context: Context) -> Table:
     """One row per prediction, with headers that `tmjoa evaluate` reads."""
     names, side = pseudonyms(analysis.cases), analysis.cases.text("side")
     rows: list[list[Cell]] = []
-    for role, part in analysis.parts.items():
+    # With folds, the validation rows would list each patient under two splits.
+    for role in analysis.parts if len(analysis.roles) == 1 else [analysis.shown]:
+        part = analysis.parts[role]
         columns = (part.case, part.fold + 1, part.labels.astype(int), part.scores.T)
         for case, fold, label, scores in zip(*(column.tolist() for column in columns), strict=True):
             # As text, since rounding would tie cases that the models tell apart.

@@ -117,7 +117,7 @@ def _errors(analysis: Analysis, context: Context) -> list[Gallery]:
             worst.setdefault(int(part.case[row]), part.scores[0, row])
         pictures = [
             Picture(
-                context.picture(case), f"{side[case]} {context.unit}, probability {p:.2f}", case
+                context.picture(case), f"{side[case] or context.unit}, probability {p:.2f}", case
             )
             for case, p in list(worst.items())[:ERRORS_SHOWN]
         ]

@@ -121,13 +121,15 @@ class Analysis:
 
     @cached_property
     def shortcuts(self) -> dict[str, Estimate]:
-        fit_on = np.isin(self.roles, ["train", "val"] if self.shown == "test" else ["train"])
+        known = np.isin(self.roles[0], ["train", "val"] if self.shown == "test" else ["train"])
+        # Folds that each leave a site out would always find the site useless, so they are not used.
+        fit_on = known if len(self.roles) == 1 and known.any() else None
         return shortcut_aucs(self.part, self.cases, fit_on, self.settings.seed)
 
     @cached_property
     def scanner_aucs(self) -> dict[str, list[Estimate]]:
         """By scanner, then in the order of the models."""
-        return aucs_within(self.part, self.cases.text("scanner"))
+        return aucs_within(self.part, self.cases.grouping("scanner"))
 
     @cached_property
     def cohort(self) -> CohortTable:
@@ -196,7 +198,7 @@ def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
     figures["val"], figures["test"] = {"auc": None}, {"auc": None}
     for role, part in analysis.parts.items():
         figures[role] = {**analysis.performance[role][name].estimates, **part.counts}
-        del figures[role]["auc_bootstrap"]
+        del figures[role]["auc_bootstrap"], figures[role]["auc_symmetric"]
     if analysis.settings.sealed:
         figures["test"]["sealed"] = True
     shown = figures[analysis.shown]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tmjoa.stats.roc import Flags, Floats, Ints, Texts
 
 Column = Sequence[Any] | NDArray[Any]
+MAX_LEVELS = 30  # beyond it a table cannot be read, and a permutation test takes minutes
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ class Cases:
         column = getattr(self, name)
         values = [None] * len(self) if column is None else column
         return np.array(["" if value is None or value != value else str(value) for value in values])
+
+    def grouping(self, name: str) -> Texts:
+        """Return a text column with its rarest values pooled, if it has more than MAX_LEVELS."""
+        column = self.text(name)
+        distinct, counts = np.unique(column[column != ""], return_counts=True)
+        if len(distinct) <= MAX_LEVELS:
+            return column
+        rare = distinct[np.argsort(-counts, kind="stable")[MAX_LEVELS - 1 :]]
+        return np.where(np.isin(column, rare), f"{len(rare)} others", column)
 
     def number(self, name: str) -> Floats:
         """Return a column as numbers, NaN where a value or the whole column is missing."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import expit, logit, stdtr
 
 from tmjoa.stats.estimate import Estimate, Z, with_exact_bound
 from tmjoa.stats.roc import Flags, Floats, Ints, auc, has_both_classes, share_below
@@ -22,10 +22,17 @@ class Areas:
     patients: int
     rarer_patients: int  # those with a positive case or those with a negative one, if fewer
 
-    def estimate(self, model: int = 0) -> Estimate:
+    def estimate(self, model: int = 0, symmetric: bool = False) -> Estimate:
+        """Return an AUC with its interval, formed on the logit scale unless `symmetric`.
+
+        The symmetric one is pROC's. It misses too often when patients are few or the AUC is high.
+        """
         area = float(self.aucs[model])
-        margin = Z * math.sqrt(max(self.covariance[model, model], 0))
-        low, high = np.clip([area - margin, area + margin], 0, 1).tolist()
+        margins = np.array([-Z, Z]) * math.sqrt(max(self.covariance[model, model], 0))
+        if symmetric or area in (0, 1):
+            low, high = np.clip(area + margins, 0, 1).tolist()
+        else:
+            low, high = expit(logit(area) + margins / (area * (1 - area))).tolist()
         return with_exact_bound(Estimate(area, low, high), self.rarer_patients)
 
     def paired_test(self, a: int, b: int) -> tuple[Estimate, float, float]:

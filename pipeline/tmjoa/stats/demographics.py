@@ -46,12 +46,14 @@ def cohort_table(
     member = np.array(list(groups.values()))
     age, patient = cases.number("age"), cases.clusters
     youngest_first = np.argsort(age, kind="stable")
-    youngest_first = youngest_first[member.any(axis=0)[youngest_first]]
+    youngest_first = youngest_first[member[:, youngest_first].any(axis=0)]
     first = youngest_first[np.unique(patient[youngest_first], return_index=True)[1]]
     group, age = member[:, first].argmax(axis=0), age[first]
 
     bands, band_names = cases.age_bands(settings.age_bands)
-    columns = {"Age band": bands} | {c.title(): cases.text(c) for c in ("sex", "site", "scanner")}
+    columns = {"Age band": bands} | {
+        c.title(): cases.grouping(c) for c in ("sex", "site", "scanner")
+    }
     characteristics = []
     for name, column in (columns | dict(further or {})).items():
         values = column[first]

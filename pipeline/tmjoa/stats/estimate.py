@@ -17,12 +17,19 @@ class Estimate(NamedTuple):
     low: float = math.nan
     high: float = math.nan
 
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if math.isnan(self.low) else (self.low, self.high)
+
 
 def with_exact_bound(estimate: Estimate, patients: int) -> Estimate:
     """Give a share of exactly 0 or 1 the Clopper-Pearson interval for that many patients.
 
     Resampling and DeLong's variance both see no spread in a perfect result, however few the cases.
+    Nor do they in a single patient, whose other shares are left without an interval.
     """
+    if patients < 2:
+        estimate = Estimate(estimate.value)
     bound = TAIL ** (1 / max(patients, 1))
     return {0.0: Estimate(0.0, 0.0, 1 - bound), 1.0: Estimate(1.0, bound, 1.0)}.get(
         estimate.value, estimate
@@ -35,11 +42,11 @@ def plain(value: Any, digits: int | None = None) -> Any:
     An estimate under the key `auc` becomes `auc` and `auc_ci`. Small p-values keep their digits.
     """
     if isinstance(value, Mapping):
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, item in value.items():
             if isinstance(item, Estimate):
                 flat[key] = item.value
-                flat[f"{key}_ci"] = None if math.isnan(item.low) else item[1:]
+                flat[f"{key}_ci"] = item.interval
             else:
                 flat[key] = item
         return {key: plain(item, digits) for key, item in flat.items()}

@@ -37,7 +37,7 @@ RESAMPLED = ("auc_bootstrap", "average_precision", *RATES, "brier")
 class Performance:
     """One model on one part."""
 
-    estimates: dict[str, Estimate]  # "auc", with DeLong's interval, and each of RESAMPLED
+    estimates: dict[str, Estimate]  # "auc" and "auc_symmetric", by DeLong, and each of RESAMPLED
     confusion: dict[str, int]  # by CELLS
 
     def __getitem__(self, name: str) -> Estimate:
@@ -82,6 +82,7 @@ def measure(part: Part, settings: EvaluateSettings) -> list[Performance]:
     for model, total in enumerate(totals):
         intervals = map(percentile_interval, observed[model], draws[model])
         estimates = {"auc": areas.estimate(model), **dict(zip(RESAMPLED, intervals, strict=True))}
+        estimates["auc_symmetric"] = areas.estimate(model, symmetric=True)
         behind = np.count_nonzero(DENOMINATORS @ total[:4], axis=1).tolist()
         for name, count in zip(RATES, behind, strict=True):
             estimates[name] = with_exact_bound(estimates[name], count)

@@ -22,14 +22,14 @@ RIDGE = 5.0  # in cases: a level seen that often is trusted halfway
 INNER_FOLDS = 5
 
 
-def shortcut_aucs(part: Part, cases: Cases, fit_on: Flags, seed: int) -> dict[str, Estimate]:
+def shortcut_aucs(part: Part, cases: Cases, fit_on: Flags | None, seed: int) -> dict[str, Estimate]:
     """Return the AUC on `part` of a linear model on each column that varies, and on all of them.
 
-    `fit_on` [fold, case] marks what each fold may learn from. Where it marks nothing, as for an
-    outside cohort, the part's own patients are cross-validated.
+    `fit_on` marks the cases to learn from. Without it, the part's patients are cross-validated.
     """
-    fold = part.fold
-    if not fit_on.any():
+    if fit_on is not None:
+        fold, fit_on = np.zeros(len(part), int), fit_on[None]
+    else:
         ill = np.bincount(part.clusters, part.labels) > 0
         order = np.lexsort((np.random.default_rng(seed).random(len(ill)), ill))
         fold = (np.argsort(order) % INNER_FOLDS)[part.clusters]
@@ -52,7 +52,7 @@ def shortcut_aucs(part: Part, cases: Cases, fit_on: Flags, seed: int) -> dict[st
 def _design(cases: Cases, name: str) -> Floats:
     """Encode a column, without reading labels, as [case, feature]. Missing is a level too."""
     if name not in NUMERIC:
-        return _one_hot(codes(cases.text(name)))
+        return _one_hot(codes(cases.grouping(name)))
     values = cases.number(name).round(3)  # one scanner's spacings differ in the last digits
     known = ~np.isnan(values)
     distinct = np.unique(values[known])
@@ -65,7 +65,7 @@ def _design(cases: Cases, name: str) -> Floats:
 
 
 def _one_hot(level: Ints) -> Floats:
-    return (level[:, None] == np.arange(level.max() + 1)).astype(float)
+    return np.eye(int(level.max()) + 1)[level]
 
 
 def _ridge_scores(design: Floats, labels: Flags, known: Flags) -> Floats:

@@ -33,10 +33,10 @@ class Factor:
 def subgroups(part: Part, cases: Cases, settings: EvaluateSettings) -> list[Factor]:
     """Break down a part that holds one model. A case without a value is left out of that factor."""
     bands, band_names = cases.age_bands(settings.age_bands)
-    sex = cases.text("sex")
+    sex = cases.grouping("sex")
     columns = {"Age": bands, "Sex": sex}
     columns |= {f"Sex, age {band}": np.where(bands == band, sex, "") for band in band_names}
-    columns |= {"Site": cases.text("site"), "Scanner": cases.text("scanner")}
+    columns |= {"Site": cases.grouping("site"), "Scanner": cases.grouping("scanner")}
     found, p_values = {}, []
     for name, column in columns.items():
         known = part.where(column[part.case] != "")

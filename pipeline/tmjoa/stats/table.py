@@ -12,7 +12,7 @@ from tmjoa.params import EvaluateSettings
 from tmjoa.stats.analysis import Analysis, analyse
 from tmjoa.stats.cases import Cases, Column
 from tmjoa.stats.decisions import Outcome, choose_threshold
-from tmjoa.stats.estimate import plain
+from tmjoa.stats.estimate import Estimate, plain
 from tmjoa.stats.performance import RATES, Performance
 from tmjoa.stats.roc import Texts, has_both_classes
 
@@ -64,15 +64,21 @@ def _roles(split: Column | None, rows: int) -> Texts:
 
 
 def _figures(performance: Performance) -> dict[str, Any]:
-    kept = ("auc", "average_precision", *RATES)
-    return {name: performance[name] for name in kept} | performance.confusion
+    """`auc_ci` is the symmetric interval, so that it can be checked against pROC."""
+    kept = {name: performance[name] for name in ("average_precision", *RATES)}
+    auc = _logit_auc(performance["auc"]) | {"auc": performance["auc_symmetric"]}
+    return auc | kept | performance.confusion
+
+
+def _logit_auc(auc: Estimate) -> dict[str, Any]:
+    return {"auc": auc.value, "auc_logit_ci": auc.interval}
 
 
 def _model(analysis: Analysis, name: str) -> dict[str, Any]:
     model = analysis.names.index(name)
     performance, scores = analysis.performance[analysis.shown][name], analysis.part.scores[model]
     figures = _figures(performance)
-    figures["auc_bootstrap_ci"] = performance["auc_bootstrap"][1:]
+    figures["auc_bootstrap_ci"] = performance["auc_bootstrap"].interval
     estimable = has_both_classes(analysis.part.labels)
     figures["threshold"] = analysis.outcomes[name].thresholds[0] if estimable else None
     if scores.min() >= 0 and scores.max() <= 1:
@@ -80,7 +86,9 @@ def _model(analysis: Analysis, name: str) -> dict[str, Any]:
     if analysis.patient_level:
         figures["patient_level"] = _figures(analysis.patient_level[name])
     if analysis.scanner_aucs:
-        figures["scanners"] = {k: {"auc": aucs[model]} for k, aucs in analysis.scanner_aucs.items()}
+        figures["scanners"] = {
+            k: _logit_auc(aucs[model]) for k, aucs in analysis.scanner_aucs.items()
+        }
     return figures
 
 
@@ -112,7 +120,7 @@ def _details(analysis: Analysis) -> dict[str, Any]:
             for found in analysis.readers
         },
         "agreements": [asdict(found) for found in analysis.agreements],
-        "shortcuts": {name: {"auc": auc} for name, auc in analysis.shortcuts.items()},
+        "shortcuts": {name: _logit_auc(auc) for name, auc in analysis.shortcuts.items()},
         "cohort": asdict(analysis.cohort),
     }
 
