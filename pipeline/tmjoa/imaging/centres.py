@@ -10,7 +10,7 @@ import numpy as np
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.intensity import grey_levels
-from tmjoa.imaging.locator.search import Match, search
+from tmjoa.imaging.locator.search import Match, fitted_model, search
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
 from tmjoa.imaging.read import read_volume
@@ -82,7 +82,7 @@ def find_centres(
 
     @cache
     def searched() -> list[Match]:
-        return search(volume, single)
+        return search(volume, fitted_model(), single)
 
     @cache
     def masked(path: Path) -> dict[Side | None, Point]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tmjoa.errors import UserError
 from tmjoa.imaging.locator.matching import (
     Poses,
     Template,
@@ -27,7 +28,8 @@ PARAMETERS = Path(__file__).with_name("templates.npz")
 SKULL_FREEDOM = np.array([5, 5, 5, 0.25, 0.2, 0.2, 0.1])
 JAW_FREEDOM = np.array([3, 4, 3, 0.2, 0.1, 0.1, 0.08])
 # The coarse step can be 15 mm out, so the fit also starts a little to each side of it.
-NUDGES = np.outer([0, 1, -1], [8, 8, 8, 0.35, 0, 0, 0])[:, None] * np.eye(4, 7)
+_NUDGE = np.diag([8, 8, 8, 0.35, 0, 0, 0])[:4]
+NUDGES = np.vstack([np.zeros(7), _NUDGE, -_NUDGE])
 # As the mouth opens, the condyle slides forwards and down the eminence and the ramus swings back.
 OPENINGS = np.array([[0, 0, 0, 0, 0, 0, 0], [0, -7, -4, 0.17, 0, 0, 0], [0, -14, -5, 0.4, 0, 0, 0]])
 # Other bones pass for a joint only with the "jaw" far off that path: beyond this play, it costs.
@@ -77,9 +79,13 @@ def fitted_model() -> Model:
         return make_model(dict(parameters))
 
 
-def search(volume: Volume, single: bool) -> list[Match]:
-    """The joints found with confidence: at most one of each side, or one in all if `single`."""
-    return accepted(matches(read_tissue(volume), fitted_model(), single))
+def search(volume: Volume, model: Model, single: bool) -> list[Match]:
+    """The joints found with confidence: at most one of each side. `single` tries fewer places."""
+    try:
+        tissue = read_tissue(volume)
+    except UserError:  # a blank scan
+        return []
+    return accepted(matches(tissue, model, single))
 
 
 def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
@@ -87,8 +93,8 @@ def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
     places = propose(tissue, model.skull, 3 if single else 8)
     if not len(places):
         return []
-    nudges = motion(np.unique(NUDGES.reshape(-1, 7), axis=0))
-    skulls, skull_fit = best_fit(tissue, model.skull, places[:, None] @ nudges, SKULL_FREEDOM)
+    starts = places[:, None] @ motion(NUDGES)
+    skulls, skull_fit = best_fit(tissue, model.skull, starts, SKULL_FREEDOM)
     starts = (skulls[:, None] @ motion(OPENINGS)).reshape(-1, 1, 4, 4)
     skulls, skull_fit = (np.repeat(part, len(OPENINGS), axis=0) for part in (skulls, skull_fit))
     jaws, jaw_fit = best_fit(tissue, model.jaw, starts, JAW_FREEDOM)

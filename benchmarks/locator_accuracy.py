@@ -1,0 +1,153 @@
+"""How well the locator does on heads left out of its fit, and how reliably it refuses.
+
+The reference centres are model-labelled. None of the heads is a dental CBCT.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from benchmarks import altered_heads as alter
+from benchmarks.altered_heads import Head
+from tmjoa.imaging.centres import SIDES, is_single_joint
+from tmjoa.imaging.locator.search import Match, Model, accepted, fitted_model, make_model, matches
+from tmjoa.imaging.locator.tissue import read_tissue
+from tmjoa.imaging.mandible import mask_condyles
+from tmjoa.imaging.padding import mark_padding
+from tmjoa.imaging.read import read_volume
+from tmjoa.imaging.volume import Volume
+from tmjoa.phantom.cbct import make_head, make_joint
+from tools.fit_locator import Centres, fit, joints_of, mean_mandible, read_centres
+
+DATA = Path(os.environ.get("TMJOA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+WITHIN_MM = 6.0
+# In these the mouth is shut and the scan takes in enough of the ramus to move it.
+CAN_OPEN = ("thick.nrrd", "cranium.nii.gz", "dummy.mha")
+
+Outcome = tuple[Centres, list[Match]]  # the truth, and every match before the threshold
+
+
+def run() -> dict[str, float | str]:
+    groups = leave_one_out(DATA) | phantoms()
+    figures = {
+        f"{group}_{name}": value
+        for group, outcomes in groups.items()
+        for name, value in summarise(outcomes).items()
+    }
+    return figures | masks(DATA)
+
+
+def leave_one_out(data: Path, seed: int = 0, dental_mm: float = 0.3) -> dict[str, list[Outcome]]:
+    """Fit without each head in turn, and search it and its altered copies."""
+    heads = {
+        name: Head(read_volume(data / "heads" / name), centres)
+        for name, centres in read_centres(data).items()
+    }
+    joints = {name: joints_of(read_tissue(h.volume), h.centres) for name, h in heads.items()}
+    mandible = mean_mandible(data)
+    groups = defaultdict(list)
+    for index, (name, head) in enumerate(heads.items()):
+        others = [joint for other in heads if other != name for joint in joints[other]]
+        model = make_model(fit(others, mandible))
+        rng = np.random.default_rng([seed, index])
+        for group, case in _cases(head, name in CAN_OPEN, rng, dental_mm):
+            groups[group].append(_outcome(case, model))
+    return groups
+
+
+def phantoms() -> dict[str, list[Outcome]]:
+    """The synthetic scans, which the locator was not fitted to."""
+    singles = [{side: make_joint(0, patient, side)} for patient in range(20) for side in SIDES]
+    scans = {"phantom_joint": singles, "phantom_head": [make_head(0, n) for n in range(5)]}
+    groups = defaultdict(list)
+    for group, each in scans.items():
+        for joints in each:
+            scan = next(iter(joints.values()))
+            centres = {side: np.array(joint.centre_lps) for side, joint in joints.items()}
+            volume = mark_padding(Volume(scan.voxels, scan.affine))
+            groups[group].append(_outcome(Head(volume, centres), fitted_model()))
+    return groups
+
+
+def masks(data: Path) -> dict[str, float | str]:
+    found = {}
+    for path in sorted((data / "mandibles").iterdir()):
+        mask = read_volume(path)
+        found[path.name] = mask_condyles(mask, mask)
+    apart = [np.linalg.norm(np.subtract(*c.values())) for c in found.values() if len(c) == 2]
+    return {
+        "masks": len(found),
+        "masks_with_both": len(apart),
+        "masks_apart_mm": f"{min(apart):.0f} to {max(apart):.0f}",
+        "masks_without_both": "; ".join(f"{n}: {list(c)}" for n, c in found.items() if len(c) < 2),
+    }
+
+
+def summarise(outcomes: list[Outcome]) -> dict[str, float]:
+    """`wrong` counts joints reported over 6 mm from the centre on that side, or not in view."""
+    errors_mm, scores, wrong = [], [], 0
+    for centres, found in outcomes:
+        for match in accepted(found):
+            error_mm = np.linalg.norm(
+                np.subtract(match.centre_lps, centres.get(match.side, np.inf))
+            )
+            wrong += int(error_mm > WITHIN_MM)
+            errors_mm.append(error_mm)
+            scores.append(match.score)
+    joints = sum(len(centres) for centres, _ in outcomes)
+    if not joints:
+        best = max((match.score for _, found in outcomes for match in found), default=0)
+        return {"scans": len(outcomes), "wrong": wrong, "best_score": round(best, 2)}
+    return {
+        "joints": joints,
+        "found": len(errors_mm) - wrong,
+        "wrong": wrong,
+        "median_mm": round(float(np.median(errors_mm)), 1),
+        "worst_mm": round(float(max(errors_mm)), 1),
+        "least_score": round(min(scores), 2),
+    }
+
+
+def _outcome(head: Head, model: Model) -> Outcome:
+    return head.centres, matches(read_tissue(head.volume), model, is_single_joint(head.volume))
+
+
+def _cases(
+    head: Head, can_open: bool, rng: np.random.Generator, dental_mm: float
+) -> Iterator[tuple[str, Head]]:
+    yield "plain", head
+    head = alter.whole(head)
+    for side, centre in head.centres.items():
+        worn = alter.worn(head, side)
+        yield "dental", alter.dental(worn, rng, dental_mm)
+        yield "half", alter.half(head, side)
+        turned = alter.moved(head, rng.uniform(-8, 8, 3))
+        yield "single", alter.single_joint(turned, turned.centres[side], rng)
+        yield "single", alter.single_joint(worn, centre, rng)
+    yield "child", alter.dental(alter.moved(head, scale=0.8), rng, 1)
+    if can_open:
+        yield "open", alter.dental(alter.opened(head), rng, 1)
+    yield "metal", alter.dental(alter.with_metal(head, rng), rng, 1)
+    yield "eight_bit", alter.eight_bit(head, -1000, 2000)
+    yield "eight_bit", alter.eight_bit(head, -300, 1200)
+    for keep in ("front", "below", "above"):
+        yield "edge", alter.cropped(head, keep, -7)
+    for keep in alter.DIRECTIONS:
+        yield "out_of_view", alter.cropped(head, keep, 12)
+        yield "out_of_view", alter.expose(alter.cropped(head, keep, 5), rng)
+    for _ in range(20):
+        aim = head.middle + rng.uniform((-60, -80, -60), (60, 50, 40))
+        if not (elsewhere := alter.single_joint(head, aim, rng)).centres:
+            yield "small_field_elsewhere", elsewhere
+    for size, blur in ((32, 0), (32, 1.5), (100, 0), (100, 1.5), (100, 3)):
+        noise = ndimage.gaussian_filter(rng.standard_normal((size,) * 3, np.float32), blur)
+        yield "noise", Head(Volume(noise, np.diag([1.5, 1.5, 1.5, 1])), {})
+
+
+if __name__ == "__main__":
+    print(json.dumps(run(), indent=2))
