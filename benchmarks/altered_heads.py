@@ -60,23 +60,25 @@ def worn(head: Head, side: Side) -> Head:
     return _with_voxels(head, np.where(top, SOFT_HU, head.volume.voxels))
 
 
-def opened(head: Head) -> Head:
-    """Open the mouth, roughly: cut out each ramus, slide it forwards and down, and turn it."""
+def jawless(head: Head) -> Head:
+    """Replace each condyle and ramus, roughly outlined, with soft tissue."""
     jaw = np.zeros(head.volume.voxels.shape, bool)
     for centre in head.centres.values():
         x, y, z = _offsets(head.volume, centre)
         condyle = ((x / 13) ** 2 + ((y + 1 - z / 3) / 7.5) ** 2 < 1) & (z < 5) & (z > -16)
         jaw |= condyle | ((abs(x) < 20) & (y < 3 + z / 5) & (y > -45) & (z < -11))
-    lifted = _with_voxels(head, np.where(jaw, head.volume.voxels, AIR_HU))
-    slide = np.array([0, -13, -6])
-    turned = moved(lifted, (22, 0, 0))
-    affine = turned.volume.affine.copy()
-    affine[:3, 3] += slide
-    pasted = sample(Volume(turned.volume.voxels, affine), head.volume.affine, jaw.shape)
-    voxels = np.fmax(
-        np.where(jaw, np.minimum(head.volume.voxels, SOFT_HU), head.volume.voxels), pasted
-    )
-    centres = {side: centre + slide for side, centre in turned.centres.items()}
+    voxels = head.volume.voxels
+    return Head(Volume(np.where(jaw & (voxels > SOFT_HU), SOFT_HU, voxels), head.volume.affine), {})
+
+
+def opened(head: Head) -> Head:
+    """Open the mouth: cut out each ramus, turn it, and slide it forwards and down."""
+    voxels, rest = head.volume.voxels, jawless(head).volume.voxels
+    jaw = moved(_with_voxels(head, np.where(voxels > rest, voxels, AIR_HU)), (22, 0, 0))
+    slide_mm = np.array([0, -13, -6])
+    jaw.volume.affine[:3, 3] += slide_mm
+    voxels = np.fmax(rest, sample(jaw.volume, head.volume.affine, rest.shape))
+    centres = {side: centre + slide_mm for side, centre in jaw.centres.items()}
     return Head(Volume(voxels, head.volume.affine), centres)
 
 
@@ -92,7 +94,7 @@ def dental(head: Head, rng: np.random.Generator, spacing_mm: float) -> Head:
     radius = CYLINDER_RADIUS_MM
     head = field(head, top - (radius, radius, 90), top + np.array([radius, radius, 0]), spacing_mm)
     x, y, _ = _offsets(head.volume, top)
-    return expose(head, rng, outside=np.hypot(x, y)[0] > radius)
+    return shuffled(expose(head, rng, outside=np.hypot(x, y)[0] > radius), rng)
 
 
 def single_joint(
@@ -103,11 +105,11 @@ def single_joint(
     aim = centre_lps + rng.uniform(-6, 6, 3)
     head = field(head, aim - radius_mm, aim + radius_mm, spacing_mm)
     x, y, _ = _offsets(head.volume, aim)
-    return expose(head, rng, outside=np.hypot(x, y)[0] > radius_mm)
+    return shuffled(expose(head, rng, outside=np.hypot(x, y)[0] > radius_mm), rng)
 
 
 def expose(head: Head, rng: np.random.Generator, outside: NDArray | None = None) -> Head:
-    """Add shading and noise, leave HU, pad `outside` (rows, columns), and shuffle the axes."""
+    """Add shading and noise, leave HU, and pad `outside` (rows, columns)."""
     x, y, z = _offsets(head.volume, head.volume.affine[:3, 3])
     x, y, z = ((2 * u / u.max() - 1).astype(np.float32) for u in (x, y, z))
     slope = rng.uniform(-0.06, 0.06, 3).astype(np.float32)
@@ -118,12 +120,19 @@ def expose(head: Head, rng: np.random.Generator, outside: NDArray | None = None)
     voxels = (grey * gain + offset).astype(np.int16)
     if outside is not None:
         voxels[:, outside] = rng.choice([-32768, round(offset)])
+    return Head(mark_padding(Volume(voxels, head.volume.affine)), head.centres)
+
+
+def shuffled(head: Head, rng: np.random.Generator) -> Head:
+    """The same scan, stored in any order and direction of axes."""
     order, signs = rng.permutation(3), rng.choice([-1, 1], 3)
-    voxels = voxels.transpose(2 - order[::-1])[:: signs[2], :: signs[1], :: signs[0]]
+    voxels = head.volume.voxels.transpose(2 - order[::-1])[:: signs[2], :: signs[1], :: signs[0]]
     affine = head.volume.affine[:, [*order, 3]]
     affine[:, 3] += affine[:, :3] @ ((np.array(voxels.shape[::-1]) - 1) * (signs < 0))
     affine[:, :3] *= signs
-    return Head(mark_padding(Volume(np.ascontiguousarray(voxels), affine)), head.centres)
+    return Head(
+        replace(head.volume, voxels=np.ascontiguousarray(voxels), affine=affine), head.centres
+    )
 
 
 def eight_bit(head: Head, black_hu: float, white_hu: float) -> Head:

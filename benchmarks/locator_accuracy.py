@@ -140,6 +140,7 @@ def _cases(
     for keep in alter.DIRECTIONS:
         yield "out_of_view", alter.cropped(head, keep, 12)
         yield "out_of_view", alter.expose(alter.cropped(head, keep, 5), rng)
+    yield "empty_fossa", alter.jawless(head)
     for _ in range(20):
         aim = head.middle + rng.uniform((-60, -80, -60), (60, 50, 40))
         if not (elsewhere := alter.single_joint(head, aim, rng)).centres:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.locator.matching import (
+    MIRROR,
     Poses,
     Template,
     best_fit,
@@ -36,12 +37,15 @@ OPENINGS = np.array([[0, 0, 0, 0, 0, 0, 0], [0, -7, -4, 0.17, 0, 0, 0], [0, -14,
 JAW_PLAY = np.array([4, 5, 4, 0.19, 0.1, 0.14, 0.1])
 FREE_STRAIN, STRAIN_COST = 7.0, 0.012
 SKULL_SHARE = 0.6
-CORE_MM = np.array(list(product((-1.5, 1.5), repeat=3)), np.float32)
+MAX_SKULL_LIFT = 0.04  # over the jaw's own fit, since an empty fossa is no joint
+# These points of the condyle must be in view.
+CORE_MM = np.array(list(product((-1.5, 1.5), (-1.5, 1.5), (-1.5, 3))), np.float32)
 
 SURE_SCORE = 0.42
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
 PAIR_MM = (75.0, 130.0)  # apart, at the template's size
+ACROSS = motion(np.outer([92, 108], np.eye(7)[0])) @ MIRROR
 PAIR_DEG = 25.0
 SCORE_PER_LOGIT = 0.06
 
@@ -89,8 +93,16 @@ def search(volume: Volume, model: Model, single: bool) -> list[Match]:
 
 
 def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
-    """Fit the skull at the likeliest places, and the jaw below each. The best come first."""
-    places = propose(tissue, model.skull, 3 if single else 8)
+    """Fits at the likeliest places, and across the head from the best of them. Best first."""
+    found = _fit_at(propose(tissue, model.skull, 3 if single else 8), tissue, model)
+    if found and not single:
+        best = max(found, key=lambda match: match.score)
+        found += _fit_at(best.skull_pose @ ACROSS, tissue, model)
+    return sorted(found, key=lambda match: -match.score)
+
+
+def _fit_at(places: Poses, tissue: Tissue, model: Model) -> list[Match]:
+    """Fit the skull at each place and the jaw below it, and keep those with a condyle in view."""
     if not len(places):
         return []
     starts = places[:, None] @ motion(NUDGES)
@@ -98,7 +110,8 @@ def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
     starts = (skulls[:, None] @ motion(OPENINGS)).reshape(-1, 1, 4, 4)
     skulls, skull_fit = (np.repeat(part, len(OPENINGS), axis=0) for part in (skulls, skull_fit))
     jaws, jaw_fit = best_fit(tissue, model.jaw, starts, JAW_FREEDOM)
-    scores = SKULL_SHARE * skull_fit + (1 - SKULL_SHARE) * jaw_fit - _strain_cost(skulls, jaws)
+    scores = jaw_fit + np.minimum(SKULL_SHARE * (skull_fit - jaw_fit), MAX_SKULL_LIFT)
+    scores = scores - _strain_cost(skulls, jaws)
     in_view = ~np.isnan(look_up(tissue.maps, jaws, CORE_MM)).any(axis=(1, 2))
     found = []
     # The opening is chosen before asking what is in view, so that a jaw cannot slide into view.
@@ -107,7 +120,7 @@ def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
         side: Side = "right" if np.linalg.det(skulls[index]) > 0 else "left"
         x, y, z = jaws[index, :3, 3].round(2).tolist()
         found.append(Match(side, (x, y, z), float(scores[index]), skulls[index]))
-    return sorted(found, key=lambda match: -match.score)
+    return found
 
 
 def accepted(found: list[Match]) -> list[Match]:
