@@ -16,3 +16,14 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public test data is absent; set TMJOA_TEST_DATA to its folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """A folder with a tiny random checkpoint of each transformer class, named by model type."""
+    from tests.nets.builders import KINDS, tiny_model
+
+    folder = tmp_path_factory.mktemp("checkpoints")
+    for kind in KINDS:
+        tiny_model(kind).save_pretrained(folder / kind)
+    return folder

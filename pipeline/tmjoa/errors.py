@@ -11,13 +11,13 @@ class UserError(Exception):
 
 def missing_extra(feature: str, extra: str) -> UserError:
     return UserError(
-        f'{feature} needs the `{extra}` extra. In your clone of tmjoa, run: pip install ".[{extra}]"'
+        f'{feature} needs the `{extra}` extra. In tmjoa\'s clone, run: pip install ".[{extra}]"'
     )
 
 
 @contextmanager
 def without_traceback() -> Iterator[None]:
-    """Turn a user's mistake, or a file that cannot be read or written, into a message and exit 1."""
+    """Turn a user's mistake, or a failed read or write, into a message and exit 1."""
     try:
         yield
     except (UserError, OSError) as error:

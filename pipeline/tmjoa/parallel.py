@@ -51,10 +51,12 @@ def _map_on_cluster(
             f"No Dask scheduler answers at {address}. Start one, or unset {SCHEDULER_VARIABLE}."
         ) from None
 
-    # A closure, so that Dask passes the items whole instead of looking for tasks inside them.
-    def task(index: int) -> R:
-        return function(items[index])
+    def task(work: tuple[Callable[[T], R], Sequence[T]], index: int) -> R:
+        os.environ.pop(SCHEDULER_VARIABLE, None)  # a worker does not hand its own work on
+        return work[0](work[1][index])
 
     with client:
-        futures = client.map(task, range(len(items)), pure=False)
+        # A result of its own, so that each worker is sent it once, and again after a loss.
+        work = client.submit(lambda: (function, items), pure=False)
+        futures = client.map(task, [work] * len(items), range(len(items)), pure=False)
         return [future.result() for future in track(futures, description)]

@@ -2,12 +2,23 @@
 
 import datetime
 import difflib
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from tmjoa.errors import UserError
 
@@ -20,6 +31,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60)]
 
 AUTO = "auto"
 UPTAKE_RATIO = "uptake-ratio"
+LITE = "vgg16-lite"  # the one checkpoint that is trained from random weights
 JAW_MODALITIES = ("cbct", "bone-scan-head")
 VOLUME_MODALITIES = ("cbct", "volumes")
 MAX_BOX_VOXELS = 512
@@ -27,6 +39,12 @@ MAX_BOX_VOXELS = 512
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_as_number(cls, value: Any, info: ValidationInfo) -> Any:
+        takes_truth = cls.model_fields[info.field_name or ""].annotation is bool
+        return str(value) if isinstance(value, bool) and not takes_truth else value
 
 
 class CohortSettings(Section):
@@ -88,7 +106,8 @@ class SliceSettings(Section):
 
     planes: tuple[Plane, ...] = Field(("axial",), min_length=1, max_length=3)
     count: Annotated[int, Field(ge=1, le=128)] = 24
-    span: Annotated[float, Field(gt=0, le=1)] = 0.6
+    field: Annotated[float, Field(ge=0.25, le=1)] = 1  # the middle share of the box that is shown
+    span: Annotated[float, Field(gt=0, le=1)] = 0.6  # the middle share of that which is sliced
 
 
 Pixels = Annotated[int, Field(ge=14, le=2048)]
@@ -149,6 +168,7 @@ class FinetuneSettings(HeadSettings):
     backbone_lr: PositiveFloat = 5e-5
     augmentation: Literal["stored", "fresh"] = "stored"
     precision: Literal["auto", "float32"] = "float32"
+    token_share: Annotated[float, Field(ge=0.1, le=1)] = 1
     start_from: str | None = None
 
 
@@ -183,31 +203,42 @@ def load_params(path: Path) -> Params:
     """Read and check params.yaml, naming every mistake at once."""
     try:
         # ruamel.yaml is what DVC reads the file with; PyYAML would take 1e-3 for text.
-        raw = YAML(typ="safe", pure=True).load(path)
-        params = Params.model_validate(raw)
-    except (OSError, YAMLError) as error:
+        text = path.read_text(encoding="utf-8")
+        params = Params.model_validate(YAML(typ="safe", pure=True).load(text))
+    except (OSError, UnicodeError, YAMLError) as error:
         raise UserError(f"Cannot read {path.name}: {error}") from None
     except ValidationError as error:
         mistakes = [_explain(detail) for detail in error.errors()]
     else:
         params = _with_shared_training(params)
         mistakes = list(_conflicts(params))
+        if re.search(r"^[^#\n]*<<\s*:", text, re.MULTILINE):
+            mistakes.append(
+                "a merge key (<<) makes `dvc exp run -S` keep old values; put shared settings "
+                "under `training`"
+            )
     if mistakes:
         raise UserError("\n  ".join([f"{path.name} needs correcting:", *mistakes]))
     return params
 
 
 def _with_shared_training(params: Params) -> Params:
-    # Merged here because a YAML merge key makes `dvc exp run -S` pin the old value.
-    shared = params.training.model_dump()
+    def merge(own: HeadSettings) -> HeadSettings:
+        settings = params.training.model_dump() | own.model_dump(exclude_unset=True)
+        if isinstance(own, FinetuneSettings) and _is_lite(params, own):
+            settings |= {"blocks": 1, "augmentation": "fresh"}  # no part of it is frozen or stored
+        return type(own)(**settings)
+
     merged = {
-        section: {
-            name: type(own)(**shared | own.model_dump(exclude_unset=True))
-            for name, own in getattr(params, section).items()
-        }
+        section: {name: merge(own) for name, own in getattr(params, section).items()}
         for section in ("heads", "finetunes")
     }
     return params.model_copy(update=merged)
+
+
+def _is_lite(params: Params, experiment: HeadSettings) -> bool:
+    backbone = params.backbones.get(experiment.backbone)
+    return backbone is not None and backbone.checkpoint == LITE
 
 
 def _explain(detail: Any) -> str:
@@ -215,19 +246,23 @@ def _explain(detail: Any) -> str:
     if "[key]" in detail["loc"]:
         advice = "a name starts with a letter and holds only letters, digits, - and _"
     elif detail["type"] == "extra_forbidden":
-        kinds = {"heads": HeadSettings, "finetunes": FinetuneSettings}
-        kind: Any = (kinds | {"slices": SliceSettings, "backbones": BackboneSettings}).get(where[0])
-        if kind is None:
-            field = Params.model_fields[where[0]] if len(where) > 1 else None
-            kind = type(field.default or PhantomSettings()) if field else Params
-        close = difflib.get_close_matches(where[-1], kind.model_fields, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(kind.model_fields)}"
+        keys = list(_section_at(where[:-1]).model_fields)
+        close = difflib.get_close_matches(where[-1], keys, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(keys)}"
         advice = f"unknown key; {hint}"
     elif detail["type"] == "missing":
         advice = "missing"
     else:
         advice = f"{detail['msg']}, not {detail['input']!r}"
     return f"{'.'.join(where) or 'the file'}: {advice}"
+
+
+def _section_at(where: list[str]) -> type[Section]:
+    if not where:
+        return Params
+    annotation = Params.model_fields[where[0]].annotation  # a section, maybe optional or by name
+    kinds = (annotation, *get_args(annotation))
+    return next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section))
 
 
 def _conflicts(params: Params) -> Iterator[str]:
@@ -249,6 +284,8 @@ def _conflicts(params: Params) -> Iterator[str]:
         for name, experiment in getattr(params, section).items():
             yield from known(f"{section}.{name}.slices", experiment.slices, params.slices)
             yield from known(f"{section}.{name}.backbone", experiment.backbone, params.backbones)
+    for name in (name for name, head in params.heads.items() if _is_lite(params, head)):
+        yield f"heads.{name}: {LITE} has no pretrained weights to freeze; move it to finetunes"
     for name, finetune in params.finetunes.items():
         yield from known(f"finetunes.{name}.start_from", finetune.start_from, params.heads)
         if finetune.pool == "logistic":

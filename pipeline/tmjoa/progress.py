@@ -10,6 +10,15 @@ T = TypeVar("T")
 
 
 def track(items: Iterable[T], description: str | None, total: int | None = None) -> Iterable[T]:
-    """Yield `items`, showing a bar once the work has taken a second; without a description, no bar."""
+    """Yield `items`, showing a bar once the work has taken a second, if it is described."""
     refresh_s = 0.2 if sys.stderr.isatty() else 15  # keeps a cluster's log short
-    return tqdm(items, description, total, delay=1, mininterval=refresh_s, disable=not description)
+    bar: Iterable[T] = tqdm(
+        items,
+        description,
+        total,
+        delay=1,
+        mininterval=refresh_s,
+        miniters=1,
+        disable=not description or total == 1,
+    )
+    return bar

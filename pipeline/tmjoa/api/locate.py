@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.centres import Centre, Hints, Missing, find_centres, find_joints
+from tmjoa.imaging.centres import Centre, Missing
 from tmjoa.imaging.markups import write_markups
+from tmjoa.imaging.prepare import Target, locate_targets
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Side
 from tmjoa.parallel import map_tasks
@@ -28,15 +29,11 @@ def locate(
     if taken := [file for file in files if file.exists()]:
         raise UserError(f"{taken[0]} exists, and may hold your corrections. Choose another folder.")
 
+    target = Target(side, mask=Path(mask) if mask else None)
+
     def search(path: Path) -> list[Centre | Missing]:
         try:
-            volume = read_volume(path, series)
-            if not (side or mask):
-                return find_joints(volume)
-            sides: list[Side] = [side] if side else ["right", "left"]
-            return find_centres(
-                volume, [Hints(s, mask=Path(mask) if mask else None) for s in sides]
-            )
+            return [joint for _, joint in locate_targets(read_volume(path, series), [target])]
         except UserError as error:
             return [Missing(side, str(error))]
 

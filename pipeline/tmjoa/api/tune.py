@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from ruamel.yaml import YAML
 
 from tmjoa.errors import UserError, missing_extra
+from tmjoa.parallel import map_tasks
 from tmjoa.params import FinetuneSettings, HeadSettings, Params, load_params
-from tmjoa.progress import track
 from tmjoa.stages.embeddings import Embeddings
 from tmjoa.stages.finetune import finetune_fitter
 from tmjoa.stages.fitting import Fitter
@@ -40,7 +41,7 @@ class Tuned:
 
 
 def tune(experiment: str, trials: int = 30) -> Tuned:
-    """Search until `trials` have finished; calling it again carries on. The first is the present one."""
+    """Search until `trials` have finished; calling it again carries on."""
     try:
         import optuna
     except ImportError:
@@ -55,28 +56,11 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
     _bring_up_to_date(study, settings.slices)
     present = _fitter(study, params, experiment)
     present.prepare()
-    space = _space(settings)
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    search = optuna.create_study(
-        storage=f"sqlite:///{(study.home / 'data' / 'tuning.db').as_posix()}",
-        # Other cases, labels, settings or code make another search.
-        study_name=hash_values([present.key(job) for job in present.jobs]),
-        direction="maximize",
-        pruner=optuna.pruners.MedianPruner(n_warmup_steps=max(2, settings.epochs // 5)),
-        load_if_exists=True,
-    )
-    state = optuna.trial.TrialState
+    search, state = _open_search(present), optuna.trial.TrialState
     finished = len(search.get_trials(states=(state.COMPLETE, state.PRUNED)))
-    for number in track(range(finished, trials), "Trials"):
-        search.sampler = optuna.samplers.TPESampler(seed=number)  # the same, resumed or not
-        if number == 0:
-            search.enqueue_trial({name: getattr(settings, name) for name in space})
-        trial = search.ask(space)
-        try:
-            search.tell(trial, _val_auc(present, trial))
-        except (optuna.TrialPruned, DivergedError):
-            search.tell(trial, state=state.PRUNED)
+    if not finished:  # the present settings go first, so that the best is never worse
+        search.enqueue_trial({name: getattr(settings, name) for name in _space(settings)})
+    map_tasks(partial(_run_trial, present), range(finished, trials), "Trials", threads=False)
     if not search.get_trials(states=(state.COMPLETE,)):
         raise UserError(f"Every trial diverged. Lower the learning rates of {experiment}.")
     best = {name: _rounded(value) for name, value in search.best_params.items()}
@@ -89,6 +73,35 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
             study, experiment, "finetunes" if experiment in params.finetunes else "heads", best
         ),
     )
+
+
+def _open_search(present: Fitter, seed: int = 0) -> "optuna.Study":
+    import optuna
+    from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    journal = str(present.study.home / "data" / "tuning.log")  # a file that workers can share
+    warm_up = max(2, present.experiment.settings.epochs // 5)
+    return optuna.create_study(
+        storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
+        # Other cases, labels, settings or code make another search.
+        study_name=hash_values([present.key(job) for job in present.jobs]),
+        direction="maximize",
+        sampler=optuna.samplers.TPESampler(seed=seed),
+        pruner=optuna.pruners.MedianPruner(n_warmup_steps=warm_up),
+        load_if_exists=True,
+    )
+
+
+def _run_trial(present: Fitter, number: int) -> None:
+    import optuna
+
+    search = _open_search(present, seed=number)  # so that a resumed search equals an unbroken one
+    trial = search.ask(_space(present.experiment.settings))
+    try:
+        search.tell(trial, _val_auc(present, trial))
+    except (optuna.TrialPruned, DivergedError):
+        search.tell(trial, state=optuna.trial.TrialState.PRUNED)
 
 
 def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:

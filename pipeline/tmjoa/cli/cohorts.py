@@ -77,6 +77,8 @@ def validate(
     else:
         _print_models({result["model"]: result["test"]})
         print(result["notice"])
+    for note in result["notes"]:
+        remark(f"Note: {note}")
     remark(f"The report is {out / 'index.html'}.")
 
 

@@ -1,7 +1,7 @@
 """A scan of any modality to one normalised box per case. The stages and `predict` share this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,15 @@ import numpy as np
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.box import cut_joint, fit_whole
-from tmjoa.imaging.centres import Centre, Hints, Missing, find_centres, find_joints
+from tmjoa.imaging.centres import (
+    SIDES,
+    Centre,
+    Hints,
+    Missing,
+    SingleJoint,
+    find_centres,
+    is_single_joint,
+)
 from tmjoa.imaging.planar.crops import crop_body, crop_head, fit_image
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Point, Side, Volume
@@ -30,7 +38,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Prepared:
-    """`box` is uint8, and one voxel thick for a 2D scan. `facts` is JSON, free of patient details."""
+    """`box` is uint8, and one voxel thick for a 2D scan. `facts` is JSON, and names nobody."""
 
     side: Side | None
     box: Volume
@@ -60,26 +68,29 @@ def prepare_scan(
         return [Missing(target.side, str(error)) for target in targets]
 
 
+def locate_targets(
+    volume: Volume, targets: Sequence[Target], single_joint: SingleJoint = "locate"
+) -> list[tuple[Target, Centre | Missing]]:
+    """Each target's centre. In a head, a target with no side becomes two."""
+    if not is_single_joint(volume):
+        targets = [each for target in targets for each in _sided(target)]
+    hints = [Hints(t.side, t.centre_lps, t.landmarks, t.mask, t.mirrored) for t in targets]
+    return list(zip(targets, find_centres(volume, hints, single_joint), strict=True))
+
+
 def _sided(target: Target) -> list[Target]:
     if target.side or target.centre_lps or target.frame:
         return [target]
-    sides: tuple[Side, ...] = ("right", "left")
-    return [Target(**vars(target) | {"side": side}) for side in sides]
+    return [replace(target, side=side) for side in SIDES]
 
 
 def _prepare_joints(
     volume: Volume, targets: Sequence[Target], settings: ResampleSettings
 ) -> list[Prepared | Missing]:
-    if list(targets) == [Target()]:
-        centres = find_joints(volume, settings.single_joint)
-        targets = [Target()] * len(centres)
-    else:
-        targets = [each for target in targets for each in _sided(target)]
-        hints = [Hints(t.side, t.centre_lps, t.landmarks, t.mask, t.mirrored) for t in targets]
-        centres = find_centres(volume, hints, settings.single_joint)
+    located = locate_targets(volume, targets, settings.single_joint)
     return [
         _prepare_joint(volume, centre, target, settings) if isinstance(centre, Centre) else centre
-        for centre, target in zip(centres, targets, strict=True)
+        for target, centre in located
     ]
 
 

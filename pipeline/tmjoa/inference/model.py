@@ -49,11 +49,11 @@ class Model:
         probability, distances = 0.0, []
         computed: dict[str, dict[str, Tensor]] = {}
         for member in self.bundle.members:
-            features = member.network and self._features(member.network, case, computed)
             for fold in filter(lambda fold: fold.share, member.folds):
                 raw = [] if member.network else [_uptake_score(member, case)]
                 for network in (self.networks[seed] for seed in fold.seeds):
-                    vectors = network.vectors(features)
+                    assert member.network
+                    vectors = network.vectors(self._features(member.network, case, computed))
                     raw.append(probabilities(network.head(vectors))[0])
                     distances.append(float(network.familiarity(vectors.mean(1))))
                 calibrated = Calibration(fold.slope, fold.intercept).apply(np.mean(raw))

@@ -18,6 +18,10 @@ class Tail(nn.Module):
 
     blocks: nn.ModuleList
 
+    def thinned(self, tokens: Tensor, share: float, generator: torch.Generator) -> Tensor:
+        """A random `share` of each image's patches, where the tail can do without the rest."""
+        return tokens
+
 
 class Backbone(nn.Module, ABC):
     """A frozen network. `spec` is JSON, and with the weights it rebuilds the network."""
@@ -43,6 +47,14 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def summarise(self, tokens: Tensor) -> Tensor:
         """Any block's output -> (images, n), pooled over the image."""
+
+    @abstractmethod
+    def explained_layers(self, trained: Tail | None) -> list[nn.Module]:
+        """The layers whose outputs a heat map is made from."""
+
+    @abstractmethod
+    def evidence(self, output: Tensor, gradient: Tensor) -> Tensor:
+        """How much each place in such an output raises the logit: (images, rows, columns)."""
 
     def trainable_tail(self, blocks: int) -> Tail:
         return copy.deepcopy(self.shared_tail(blocks)).requires_grad_(True)

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+TRAINING_BYTES = 10_000_000_000  # of a GPU's memory, left for weights and activations
+
 
 @cache
 def device() -> torch.device:
@@ -19,7 +21,7 @@ def device() -> torch.device:
 @cache
 def has_bfloat16() -> bool:
     if device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device().type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -28,3 +30,17 @@ def arithmetic(precision: str) -> AbstractContextManager[Any]:
     if precision == "auto" and has_bfloat16():
         return torch.autocast(device().type, torch.bfloat16)
     return nullcontext()
+
+
+def to_device(tensor: torch.Tensor) -> torch.Tensor:
+    """On CUDA this returns at once, so the next batch is read while the GPU works on the last."""
+    if device().type == "cuda":
+        return tensor.pin_memory().to(device(), non_blocking=True)
+    return tensor.to(device())
+
+
+def spare_bytes() -> int:
+    """GPU memory to keep features in. On a CPU, the system's file cache does that job."""
+    if device().type != "cuda":
+        return 0
+    return int(torch.cuda.mem_get_info()[0]) - TRAINING_BYTES

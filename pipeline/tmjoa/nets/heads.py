@@ -19,7 +19,7 @@ class HeadSpec:
 
 
 def plane_statistics(vectors: Tensor, planes: int) -> Tensor:
-    """The mean and the maximum over each plane's slices: (bags, slices, w) -> (bags, 2 planes w)."""
+    """Mean and maximum over each plane's slices: (bags, slices, w) -> (bags, 2 * planes * w)."""
     by_plane = vectors.unflatten(1, (planes, -1))
     return cat([by_plane.mean(2), by_plane.amax(2)], 2).flatten(1)
 
@@ -53,7 +53,7 @@ class Head(nn.Module):
         if self.spec.pool == "logistic":
             pooled = plane_statistics(vectors, self.spec.planes)
         else:
-            pooled = (self.slice_weights(vectors)[..., None] * vectors).sum(1)
+            pooled = (self.slice_weights(vectors)[:, None] @ vectors)[:, 0]
         logits: Tensor = self.output(self.hidden(self.dropout(pooled)))
         return logits[:, 0]
 
@@ -93,7 +93,7 @@ class Network(nn.Module):
         if self.tail is None:
             return features
         vectors: Tensor = self.tail(features.flatten(0, 1))
-        return vectors.unflatten(0, features.shape[:2])
+        return vectors.reshape(*features.shape[:2], -1)
 
     def forward(self, features: Tensor) -> Tensor:
         vectors = self.vectors(features)

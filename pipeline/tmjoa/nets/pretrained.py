@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -13,16 +14,18 @@ from torch import Tensor
 from tmjoa.errors import UserError
 from tmjoa.nets.backbone import Backbone, through
 from tmjoa.nets.checkpoints import LITE
+from tmjoa.nets.efficientnet import EfficientNet
 from tmjoa.nets.vgg import CONVOLUTIONS, Vgg, VggLite
 from tmjoa.nets.weights import build_backbone
 
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
 HALVES = {"mean": [0.5] * 3, "std": [0.5] * 3}
 # model_type -> its transformers class, and the grey scale that its image processor defaults to
-VITS = {
+CLASSES = {
     "vit": ("ViTModel", HALVES),
     "dinov2": ("Dinov2Model", IMAGENET),
     "dinov2_with_registers": ("Dinov2WithRegistersModel", IMAGENET),
+    "efficientnet": ("EfficientNetModel", HALVES),
 }
 
 
@@ -35,16 +38,18 @@ def open_checkpoint(files: Sequence[Path], shape: tuple[int, int]) -> Backbone:
             return build_backbone(spec, VggLite(spec).state_dict())
     try:
         config, *processor = (json.loads(path.read_bytes()) for path in files[:-1])
-        if config.get("model_type") in VITS:
-            return _open_vit(files[0].parent, config["model_type"], processor, shape)
+        if config.get("model_type") in CLASSES:
+            return _open_transformers(
+                files[0].parent, config["model_type"], dict(*processor), shape
+            )
         if config.get("architecture") in CONVOLUTIONS:
             return _open_vgg(files[-1], config, shape)
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, SafetensorError, UnpicklingError) as error:
         raise UserError(f"The checkpoint in {files[0].parent} is damaged: {error}") from None
     raise UserError(
         f"The checkpoint in {files[0].parent} is a "
         f"{config.get('model_type') or config.get('architecture')}; "
-        f"a backbone must be one of {', '.join([*VITS, *CONVOLUTIONS])}."
+        f"a backbone must be one of {', '.join([*CLASSES, *CONVOLUTIONS])}."
     )
 
 
@@ -61,14 +66,15 @@ def _open_vgg(weights: Path, config: dict[str, Any], shape: tuple[int, int]) -> 
     return build_backbone(spec, dict(zip(names, tensors, strict=True)))
 
 
-def _open_vit(folder: Path, kind: str, processor: list[Any], shape: tuple[int, int]) -> Backbone:
+def _open_transformers(
+    folder: Path, kind: str, processor: dict[str, Any], shape: tuple[int, int]
+) -> Backbone:
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    class_name, scale = VITS[kind]
-    if processor and "image_mean" in processor[0]:
-        scale = {key: processor[0][f"image_{key}"] for key in scale}
+    class_name, scale = CLASSES[kind]
+    scale = {key: processor.get(f"image_{key}", default) for key, default in scale.items()}
     # ViTModel's pooler is untrained, and absent from most checkpoints.
     options = {"add_pooling_layer": False} if kind == "vit" else {}
     model, report = getattr(transformers, class_name).from_pretrained(
@@ -76,7 +82,13 @@ def _open_vit(folder: Path, kind: str, processor: list[Any], shape: tuple[int, i
     )
     if missing := sorted(name for name in report["missing_keys"] if "mask_token" not in name):
         raise UserError(f"The checkpoint in {folder} lacks weights, such as {missing[0]}.")
-    return from_transformers(model, shape, scale)
+    if kind != "efficientnet":
+        return from_transformers(model, shape, scale)
+    if processor.get("include_top"):  # its processor then divides by the deviation twice
+        scale["std"] = [deviation**2 for deviation in scale["std"]]
+    config = {k: v for k, v in model.config.to_diff_dict().items() if "label" not in k}
+    spec = {"kind": kind, "shape": list(shape), **scale, "config": config}
+    return build_backbone(spec, EfficientNet(spec, model).state_dict())
 
 
 @torch.no_grad()

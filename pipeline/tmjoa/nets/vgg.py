@@ -32,6 +32,15 @@ class ConvNet(Backbone):
     def summarise(self, tokens: Tensor) -> Tensor:
         return torch.cat([tokens.mean((2, 3)), tokens.amax((2, 3))], 1)
 
+    def explained_layers(self, trained: Tail | None) -> list[nn.Module]:
+        """The activation of the last convolution."""
+        layers = (trained or self).blocks[-1].children()
+        return [layer for layer in layers if not isinstance(layer, nn.MaxPool2d)][-1:]
+
+    def evidence(self, output: Tensor, gradient: Tensor) -> Tensor:
+        """Grad-CAM."""
+        return (output * gradient.mean((2, 3), keepdim=True)).sum(1)
+
 
 class Vgg(ConvNet):
     def __init__(self, spec: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ transformers loads the checkpoints (see `pretrained`). Running them here lets th
 the patch tokens, and lets a model bundle outlive any one version of transformers.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -74,9 +75,16 @@ class Block(nn.Module):
 
 
 class VitTail(Tail):
-    def __init__(self, blocks: nn.ModuleList, norm: nn.LayerNorm) -> None:
+    def __init__(self, blocks: nn.ModuleList, norm: nn.LayerNorm, prefix: int) -> None:
         super().__init__()
-        self.blocks, self.norm = blocks, norm
+        self.blocks, self.norm, self.prefix = blocks, norm, prefix
+
+    def thinned(self, tokens: Tensor, share: float, generator: torch.Generator) -> Tensor:
+        draws = torch.rand(tokens.shape[:-1], generator=generator)
+        draws[..., : self.prefix] = -1  # [CLS] and the registers stay
+        count = self.prefix + math.ceil(share * (tokens.shape[-2] - self.prefix))
+        kept = draws.argsort(stable=True)[..., :count, None].to(tokens.device)
+        return tokens.gather(-2, kept.expand(*kept.shape[:-1], tokens.shape[-1]))
 
     def forward(self, tokens: Tensor) -> Tensor:
         *whole, last = self.blocks
@@ -104,7 +112,7 @@ class Vit(Backbone):
         return functional.pad(tokens, (0, 0, self.spec["prefix"], 0)) + self.offsets
 
     def shared_tail(self, blocks: int) -> Tail:
-        return VitTail(self.blocks[-blocks:], self.norm)
+        return VitTail(self.blocks[-blocks:], self.norm, self.spec["prefix"])
 
     def vector(self, tokens: Tensor) -> Tensor:
         vectors: Tensor = self.norm(tokens[:, 0])
@@ -114,3 +122,14 @@ class Vit(Backbone):
         normed = self.norm(tokens)
         patches = normed[:, self.spec["prefix"] :]
         return torch.cat([normed[:, 0], patches.mean(1), patches.amax(1)], 1)
+
+    def explained_layers(self, trained: Tail | None) -> list[nn.Module]:
+        if trained:  # its last block has learned where to look
+            return [trained.blocks[-1].get_submodule("norm1")]
+        return list(self.blocks[max(0, len(self.blocks) // 2 - 1) : -1]) or [self.patches]
+
+    def evidence(self, output: Tensor, gradient: Tensor) -> Tensor:
+        """Gradient times activation, less what all patches of the bag have in common."""
+        rows, columns = (size // self.spec["patch"] for size in self.spec["shape"])
+        patches, slopes = (each[:, -rows * columns :] for each in (output, gradient))
+        return ((patches - patches.mean((0, 1))) * slopes).sum(-1).view(-1, rows, columns)

@@ -10,10 +10,17 @@ from torch import Tensor
 
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device
+from tmjoa.nets.efficientnet import EfficientNet
 from tmjoa.nets.vgg import Vgg, VggLite
 from tmjoa.nets.vit import Vit
 
-KINDS: dict[str, type[Backbone]] = {"vit": Vit, "vgg16": Vgg, "vgg19": Vgg, "vgg16-lite": VggLite}
+KINDS: dict[str, type[Backbone]] = {
+    "vit": Vit,
+    "vgg16": Vgg,
+    "vgg19": Vgg,
+    "vgg16-lite": VggLite,
+    "efficientnet": EfficientNet,
+}
 
 
 def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:

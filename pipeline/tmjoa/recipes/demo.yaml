@@ -5,8 +5,8 @@ cohort:
   modality: cbct
 
 phantom:                  # synthetic scans in place of a sheet: no result says anything of patients
-  patients: 120
-  seed: 0
+  patients: 100
+  seed: 1
   heads: 0                # patients scanned whole, rather than joint by joint
 
 split:                    # by patient, stratified by label and site
@@ -20,8 +20,9 @@ resample:                 # the box cut around each condyle; left joints are mir
   spacing_mm: 0.25
   single_joint: middle    # or locate: search a small field for the condyle, as in a whole head
 
-slices:                   # named sets of `count` slices per plane, over the middle `span` of the box
-  axial: {planes: [axial], count: 8, span: 0.6}
+slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
+  axial: {planes: [axial], count: 8, field: 0.7}
+  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.7}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   small: {checkpoint: facebook/dinov2-small, image_size: 112}
@@ -36,6 +37,7 @@ training:                 # shared by all experiments; each may set its own valu
 heads:                    # experiments on a frozen backbone, one line each
   attention: {slices: axial, backbone: small, pool: attention, lr: 5e-4, views: 1}
   mean: {slices: axial, backbone: small, pool: mean, lr: 5e-4, views: 1}
+  logistic: {slices: planes, backbone: small, pool: logistic}
 
 finetunes:                # experiments that also train the backbone's last `blocks` blocks
   finetune: {slices: axial, backbone: small, blocks: 2, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}

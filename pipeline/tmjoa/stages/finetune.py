@@ -6,8 +6,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from tmjoa.errors import UserError
-from tmjoa.nets.checkpoints import LITE
-from tmjoa.params import AugmentSettings, FinetuneSettings, part_of
+from tmjoa.params import LITE, AugmentSettings, FinetuneSettings, part_of
 from tmjoa.stages.embeddings import Embeddings
 from tmjoa.stages.fitting import Fitter, write_run
 from tmjoa.stages.folds import Folds
@@ -34,7 +33,7 @@ def finetune_fitter(study: Study, experiment: Experiment) -> Fitter:
     assert isinstance(settings, FinetuneSettings)
     views = Views.of(study, experiment.features, settings.blocks, settings.precision)
     depth = views.backbone.facts["depth"]
-    if settings.blocks > depth and views.backbone.checkpoint != LITE:
+    if settings.blocks > depth:
         raise UserError(f"finetunes.{experiment.name}.blocks: the backbone has only {depth}.")
     start = None
     if head := experiment.start:
@@ -59,11 +58,11 @@ class Tokens:
 
     @property
     def has_trunk(self) -> bool:
-        return bool(self.settings.blocks < self.views.backbone.facts["depth"])
+        return self.views.backbone.checkpoint != LITE
 
     @property
     def is_fresh(self) -> bool:
-        return self.settings.augmentation == "fresh" or not self.has_trunk
+        return self.settings.augmentation == "fresh"
 
     @property
     def wanted(self) -> list[View]:

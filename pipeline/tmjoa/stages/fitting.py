@@ -101,7 +101,7 @@ def write_run(fitter: Fitter, stage: str) -> None:
         done |= dict(zip(missing, results, strict=True))
 
     folder = empty_folder(study.run(fitter.experiment.name))
-    fits = []
+    fits: list[dict[str, Any]] = []
     for fold, seed in fitter.jobs:
         fit, scores = done[fold, seed]
         checksum = fit.checksums["weights"]

@@ -1,4 +1,4 @@
-"""Stage `inputs`: everything outside DVC's sight, as small files that the other stages depend on."""
+"""Stage `inputs`: everything outside DVC's sight, as small files for the other stages."""
 
 from pydantic_core import to_jsonable_python
 
@@ -13,9 +13,9 @@ from tmjoa.store.hashing import hash_code
 
 
 def run(study: Study, params: Params) -> None:
+    sheet, scans = find_source(study, params)
     for name in sorted({experiment.backbone for experiment in params.experiments.values()}):
         record_weights(study, name, params.backbones[name])
-    sheet, scans = find_source(study, params)
     intake = take_in(sheet, params.cohort, study.store, scans)
     for problem in intake.problems:
         if not problem.fatal:

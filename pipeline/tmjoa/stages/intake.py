@@ -1,11 +1,11 @@
 """A sheet's rows as cases: checked, and named by the content of their scans."""
 
-import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from tmjoa.cohort.checks import cross_check
@@ -31,7 +31,7 @@ class Intake:
     @property
     def places(self) -> dict[str, dict[str, Any]]:
         """Per case: where its files lie, and how the user knows it."""
-        names = ("line", "patient", "visit", "path", "landmarks", "mask")
+        names = ("line", "patient", "visit", "side", "synthetic", "path", "landmarks", "mask")
         return {
             case: to_jsonable_python({name: getattr(row, name) for name in names})
             for case, row in zip(self.cases, self.rows, strict=True)
@@ -99,10 +99,5 @@ def _headers(store: Store, rows: Sequence[Row], digests: dict[Path, str]) -> dic
 
     new = [scan for scan in keys if scan not in facts]
     facts |= dict(zip(new, map_tasks(read, new, "Reading headers"), strict=True))
-    return {
-        path: Header(
-            **found | {"date": found["date"] and datetime.date.fromisoformat(found["date"])}
-        )
-        for (path, _), found in facts.items()
-        if found
-    }
+    adapter = TypeAdapter(Header)
+    return {path: adapter.validate_python(found) for (path, _), found in facts.items()}

@@ -24,7 +24,7 @@ Array = NDArray[np.float16]
 
 @dataclass(frozen=True)
 class Views:
-    """With `tail_blocks` 0, each slice's vector and summary; else the tokens that the tail takes."""
+    """With `tail_blocks` 0, each slice's vector and summary; else the tail's input tokens."""
 
     store: Store
     shelf: Shelf

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from tmjoa.stats.roc import Ints
 
 # The L2 penalty per feature, strongest first.
-STRENGTHS = np.logspace(1.5, -2, 8)
+STRENGTHS = np.logspace(1, -2.5, 8)
 INNER_FOLDS = 5
 
 

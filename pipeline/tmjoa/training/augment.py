@@ -40,4 +40,5 @@ def augment(images: Tensor, limits: Augmentation, generator: torch.Generator) ->
     ).to(images.device)
     grid = functional.affine_grid(transform.view(count, 2, 3), [count, 1, rows, columns], False)
     moved = functional.grid_sample(images[:, None], grid, align_corners=False)[:, 0]
-    return (moved * (1 + gain * limits.brightness).to(images.device)[:, None, None]).clamp(0, 1)
+    gains: Tensor = 1 + gain * limits.brightness
+    return (moved * gains.to(images.device)[:, None, None]).clamp(0, 1)

@@ -1,7 +1,7 @@
 """Where the training loop gets its batches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tmjoa.nets.backbone import Backbone
-from tmjoa.nets.device import device
+from tmjoa.nets.device import spare_bytes, to_device
 from tmjoa.training.augment import Augmentation, augment
 from tmjoa.training.features import as_images, frozen_features
 
@@ -23,31 +23,41 @@ class Bags(Protocol):
         """The same, with each slice augmented."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoredBags:
-    """Features of fixed views. `read(case, view, positions)` gives those of the chosen slices."""
+    """Features of fixed views. `read(case, view, positions)` gives those of the chosen slices.
+
+    What is read stays on the device while `room_bytes` lasts.
+    """
 
     read: Callable[[int, int, Any], NDArray[Any]]
     views: int
     slices: int
+    room_bytes: int = field(default_factory=spare_bytes)
+    resident: dict[tuple[int, int], Tensor] = field(default_factory=dict)
 
     def plain(self, cases: Sequence[int]) -> Tensor:
-        return _to_device(np.stack([self.read(case, 0, slice(None)) for case in cases]))
+        return torch.stack([self._features(case, 0, slice(None)) for case in cases]).float()
 
     def augmented(self, cases: Sequence[int], generator: torch.Generator) -> Tensor:
-        if self.views == 1:
-            return self.plain(cases)
         drawn = torch.randint(self.views, (len(cases), self.slices), generator=generator).numpy()
-        batch = None
+        by_slice: dict[tuple[int, int], Tensor] = {}
         for row, (case, views) in enumerate(zip(cases, drawn, strict=True)):
             for view in set(views.tolist()):
-                positions = np.flatnonzero(views == view)
-                features = self.read(case, view, positions)
-                if batch is None:
-                    batch = np.empty((*drawn.shape, *features.shape[1:]), features.dtype)
-                batch[row, positions] = features
-        assert batch is not None
-        return _to_device(batch)
+                positions = np.flatnonzero(views == view).tolist()
+                features = self._features(case, view, positions)
+                by_slice |= {(row, p): each for p, each in zip(positions, features, strict=True)}
+        batch = torch.stack([by_slice[key] for key in sorted(by_slice)])
+        return batch.float().view(*drawn.shape, *batch.shape[1:])
+
+    def _features(self, case: int, view: int, positions: Any) -> Tensor:
+        if (case, view) not in self.resident:
+            if self.room_bytes <= 0:
+                return to_device(torch.tensor(self.read(case, view, positions)))
+            whole = to_device(torch.tensor(self.read(case, view, slice(None))))
+            self.resident[case, view] = whole
+            self.room_bytes -= whole.nbytes
+        return self.resident[case, view][positions]
 
 
 @dataclass(frozen=True)
@@ -63,8 +73,8 @@ class HeldBags:
         _, views, slices, _ = self.vectors.shape
         drawn = torch.randint(views, (len(cases), slices), generator=generator)
         rows = (torch.tensor(cases)[:, None] * views + drawn) * slices + torch.arange(slices)
-        chosen = self.vectors.flatten(0, 2).index_select(0, rows.flatten().to(device()))
-        return chosen.float().unflatten(0, drawn.shape)
+        chosen = self.vectors.flatten(0, 2).index_select(0, to_device(rows.flatten()))
+        return chosen.float().view(*drawn.shape, -1)
 
 
 @dataclass(frozen=True)
@@ -92,8 +102,4 @@ class FreshBags:
 
     def _tokens(self, images: Tensor, bags: int, precision: str) -> Tensor:
         tokens = frozen_features(self.backbone, images, self.tail_blocks, precision)["tokens"]
-        return tokens.float().unflatten(0, (bags, -1))
-
-
-def _to_device(batch: NDArray[Any]) -> Tensor:
-    return torch.from_numpy(batch).to(device()).float()
+        return tokens.float().reshape(bags, -1, *tokens.shape[1:])

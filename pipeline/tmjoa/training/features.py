@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from tmjoa.nets.backbone import Backbone
-from tmjoa.nets.device import arithmetic, device
+from tmjoa.nets.device import arithmetic, device, to_device
 from tmjoa.training.augment import Augmentation, augment
 
 # Pixels that go through the trunk at once. On a CPU, small batches stay in the cache.
@@ -17,7 +17,7 @@ PIXELS_AT_ONCE = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 
 def as_images(bag: NDArray[np.uint8]) -> Tensor:
     """(..., rows, columns) bytes -> 0..1 on the device."""
-    return torch.tensor(bag).to(device()) / 255
+    return to_device(torch.tensor(bag)) / 255
 
 
 def view_of(bag: NDArray[np.uint8], view: int, limits: Augmentation) -> Tensor:

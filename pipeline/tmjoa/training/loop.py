@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from tmjoa.errors import UserError
-from tmjoa.nets.device import arithmetic, device
+from tmjoa.nets.device import arithmetic, device, to_device
 from tmjoa.nets.heads import Network
 from tmjoa.stats.roc import auc
 from tmjoa.training.bags import Bags
+from tmjoa.training.optimizer import AdamW, plateaus
 
 # Feature values in one forward pass. Larger batches are accumulated, to the same gradient.
 VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
@@ -38,6 +39,7 @@ class Recipe:
     label_smoothing: float = 0
     focal_gamma: float = 0
     precision: str = "float32"
+    token_share: float = 1
 
 
 @dataclass(frozen=True)
@@ -66,16 +68,10 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.network.to(device())
-        groups = [{"params": list(self.network.head.parameters()), "lr": self.recipe.lr}]
-        if tail := self.network.tail:
-            groups.append({"params": list(tail.parameters()), "lr": self.recipe.backbone_lr})
-        self.optimizer = torch.optim.AdamW(
-            groups, weight_decay=self.recipe.weight_decay, fused=True
-        )
-        self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
-            self.optimizer, factor=0.5, patience=self.recipe.plateau_patience
-        )
-        self.plateau.factor = self.recipe.plateau_factor  # the constructor refuses 1, our "off"
+        self.optimizers = {"head": AdamW(self.network.head, self.recipe.lr)}
+        if self.network.tail:
+            self.optimizers["tail"] = AdamW(self.network.tail, self.recipe.backbone_lr)
+        self.rate_factor = 1.0
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
         self.at_once = bags_at_once(self.bags, self.train.cases[0])
@@ -93,40 +89,43 @@ class Trainer:
 
     def step(self, cases: Sequence[int], labels: Tensor, generator: torch.Generator) -> Tensor:
         """One update. Returns the summed loss."""
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         total = torch.zeros((), device=device())
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)
+            if self.network.tail and self.recipe.token_share < 1:
+                features = self.network.tail.thinned(features, self.recipe.token_share, generator)
             with arithmetic(self.recipe.precision):
                 logits = self.network(features)
-            loss = self._losses(logits.float(), labels[chunk].to(device())).sum()
+            loss = self._losses(logits.float(), to_device(labels[chunk])).sum()
             (loss / len(cases)).backward()
             total += loss.detach()
-        self.optimizer.step()
+        for optimizer in self.optimizers.values():
+            optimizer.step(self.rate_factor, self.recipe.weight_decay)
         return total
 
     def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Everything that the next epoch needs, as tensors and JSON."""
-        optimizer = self.optimizer.state_dict()
-        groups = {"now": self.network.state_dict(), "best": self.best, **optimizer["state"]}
+        groups = self._live_tensors() | {"best": self.best}
         tensors = {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
-        facts = {
-            "curve": self.curve,
-            "param_groups": optimizer["param_groups"],
-            "plateau": {"best": self.plateau.best, "num_bad_epochs": self.plateau.num_bad_epochs},
-        }
-        return tensors, facts
+        return tensors, {"curve": self.curve}
 
     def resume(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-        groups: dict[str, dict[str, Tensor]] = {}
-        for key, tensor in tensors.items():
-            group, name = key.split("/")
-            groups.setdefault(group, {})[name] = tensor.clone()
-        self.network.load_state_dict(groups.pop("now"))
-        self.best, self.curve = groups.pop("best"), list(facts["curve"])
-        state = {int(index): group for index, group in groups.items()}
-        self.optimizer.load_state_dict({"state": state, "param_groups": facts["param_groups"]})
-        vars(self.plateau).update(facts["plateau"])
+        for group, live in self._live_tensors().items():
+            for name, tensor in live.items():
+                tensor.copy_(tensors[f"{group}/{name}"])
+        self.best = {name: tensors[f"best/{name}"].clone() for name in self.network.state_dict()}
+        self.curve = list(facts["curve"])
+        self._follow_plateau()
+
+    def _live_tensors(self) -> dict[str, dict[str, Tensor]]:
+        moments = {name: optimizer.tensors() for name, optimizer in self.optimizers.items()}
+        return {"now": self.network.state_dict(), **moments}
+
+    def _follow_plateau(self) -> None:
+        losses = [epoch["val_loss"] for epoch in self.curve]
+        falls = plateaus(losses, self.recipe.plateau_patience)
+        self.rate_factor = self.recipe.plateau_factor**falls
 
     def _done(self) -> bool:
         done = len(self.curve)
@@ -152,7 +151,6 @@ class Trainer:
         val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
         if not math.isfinite(val_loss):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
-        self.plateau.step(val_loss)
         record = {
             "epoch": epoch,
             "train_loss": float(train_loss) / len(cases),
@@ -160,6 +158,7 @@ class Trainer:
             "val_auc": float(auc(np.array(self.val.labels), logits.numpy())),
         }
         self.curve.append(record)
+        self._follow_plateau()
         if self.best_epoch == epoch:
             self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
         return record

@@ -1,0 +1,50 @@
+# Edit, then run `dvc repro`: only what a change affects is computed again.
+# tmjoa's docs/settings.md lists every key and its default.
+
+cohort:
+  modality: cbct
+
+phantom:                  # synthetic scans in place of a sheet: no result says anything of patients
+  patients: 100
+  seed: 1
+  heads: 0                # patients scanned whole, rather than joint by joint
+
+split:                    # by patient, stratified by label and site
+  protocol: holdout       # or kfold, site, scanner, date
+  test: 0.25              # share of all patients
+  val: 0.25               # share of the rest; it chooses epochs, thresholds and the primary model
+  seed: 0
+
+resample:                 # the box cut around each condyle; left joints are mirrored
+  box_mm: 40
+  spacing_mm: 0.25
+  single_joint: middle    # or locate: search a small field for the condyle, as in a whole head
+
+slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
+  axial: {planes: [axial], count: 8, field: 0.7}
+  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.7}
+
+backbones:                # a name on the Hugging Face hub, or a local folder
+  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+
+training:                 # shared by all experiments; each may set its own value of any key
+  epochs: 30
+  batch_size: 8
+  patience: 10            # epochs without a better validation AUC before stopping
+  dropout: 0.3
+  views: 4                # stored versions of each slice: the plain one and augmented ones
+
+heads:                    # experiments on a frozen backbone, one line each
+  attention: {slices: axial, backbone: small, pool: attention, lr: 5e-4, views: 1}
+  mean: {slices: axial, backbone: small, pool: mean, lr: 5e-4, views: 1}
+  logistic: {slices: planes, backbone: small, pool: logistic}
+
+finetunes:                # experiments that also train the backbone's last `blocks` blocks
+  finetune: {slices: axial, backbone: small, blocks: 2, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
+
+ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
+auto: true                # adds the model `auto`, which weights the experiments on validation
+
+evaluate:
+  threshold: youden       # or f1, or sensitivity
+  sealed: false           # true hides every test figure while you explore

@@ -1,0 +1,53 @@
+"""Heat maps put back where they belong in the scan."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from tmjoa.imaging.sampling import sample
+from tmjoa.imaging.volume import Volume
+from tmjoa.inference.bundle import RESEARCH_NOTICE
+from tmjoa.inference.explain import Explanation
+
+LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
+
+
+def write_heat_volume(
+    path: Path, facts: dict[str, Any], cases: Sequence[Sequence[Explanation]], synthetic: bool
+) -> None:
+    """Write a NIfTI file on the scan's own grid: 0 to 255 in each case's box, 0 elsewhere."""
+    affine = np.array(facts["scan_affine"])
+    voxels = np.zeros(facts["scan_shape"], np.uint8)
+    for explanations in filter(None, cases):
+        stacks = [(each.share, stack) for each in explanations for stack in _stacks(each)]
+        corners = np.concatenate([_corners(stack) for _, stack in stacks])
+        indices = np.linalg.solve(affine, corners.T)[:3]
+        first = np.clip(np.floor(indices.min(1)), 0, voxels.shape[::-1]).astype(int)
+        last = np.clip(np.ceil(indices.max(1)) + 1, 0, voxels.shape[::-1]).astype(int)
+        region = voxels[first[2] : last[2], first[1] : last[1], first[0] : last[0]]
+        grid = np.column_stack([affine[:, :3], affine @ (*first, 1)])
+        heat = np.sum([w * np.nan_to_num(sample(s, grid, region.shape)) for w, s in stacks], 0)
+        np.maximum(region, np.uint8(255 * heat / max(heat.max(), 1e-30)), out=region)
+    image = nibabel.Nifti1Image(voxels.T, LPS_TO_RAS @ affine)
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = RESEARCH_NOTICE + " Model of synthetic data." * synthetic
+    nibabel.save(image, path)
+
+
+def _stacks(explanation: Explanation) -> Iterator[Volume]:
+    """Each plane's heat maps as a volume whose voxels reach from slice to slice."""
+    planes = min(len(explanation.record.slices.planes), len(explanation.heat))
+    by_plane = np.split(explanation.heat, planes), np.split(explanation.slices.affines, planes)
+    for heat, affines in zip(*by_plane, strict=True):
+        affine = affines[0].copy()
+        if (across := affines[-1][:, 3] - affine[:, 3]).any():
+            affine[:, 2] = across / (len(affines) - 1)
+        yield Volume(heat / planes, affine)
+
+
+def _corners(stack: Volume) -> Any:
+    edges = [(-0.5, size - 0.5) for size in stack.voxels.shape[::-1]]
+    return np.reshape(np.meshgrid(*edges, 1), (4, -1)).T @ stack.affine.T

@@ -1,0 +1,63 @@
+"""One scan's page and heat map, for `tmjoa predict --report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tmjoa.inference.explain import Explanation, explain
+from tmjoa.inference.heat_volume import write_heat_volume
+from tmjoa.inference.model import Model
+from tmjoa.inference.predict import Refusal, Scored
+from tmjoa.report.evidence import HEAT_NOTE, activation_pictures, heat_picture, slice_name
+from tmjoa.report.pages import png_uri, render
+from tmjoa.report.pictures import overview
+from tmjoa.store.files import write_whole
+
+TOP_SLICES = 3
+
+
+def write_scan_report(
+    folder: Path, name: str, model: Model, outcomes: Sequence[Scored | Refusal]
+) -> None:
+    """Write `name`.html and, if anything was scored, `name`-heat.nii.gz."""
+    scored = [each for each in outcomes if not isinstance(each, Refusal)]
+    explained = [explain(model, case.box) for _, case in scored]
+    page = render(
+        "scan.html",
+        title=name,
+        synthetic=model.bundle.synthetic,
+        model=model.bundle.name,
+        notice=model.bundle.notice,
+        joints=[
+            (prediction, overview(case.box, 224, crosshair=True), list(map(_section, explanations)))
+            for (prediction, case), explanations in zip(scored, explained, strict=True)
+        ],
+        refusals=[each for each in outcomes if isinstance(each, Refusal)],
+        heat_note=HEAT_NOTE,
+        png_uri=png_uri,
+    )
+    write_whole(folder / f"{name}.html", page.encode())
+    if any(explained):
+        facts = scored[0][1].facts
+        # A bone scan's two sides lie in different frames, which one map cannot hold.
+        flat = facts["scan_shape"][0] == 1 and len(scored) > 1
+        named = zip((f"{name}-{p.side}" for p, _ in scored), explained, strict=True)
+        for stem, cases in ({n: [e] for n, e in named} if flat else {name: explained}).items():
+            write_heat_volume(folder / f"{stem}-heat.nii.gz", facts, cases, model.bundle.synthetic)
+
+
+def _section(explanation: Explanation) -> dict[str, Any]:
+    top = explanation.top_slices[:TOP_SLICES]
+    attention = explanation.attention if len(explanation.heat) > 1 else None
+    record = explanation.record
+    return {
+        "name": explanation.name,
+        "share": explanation.share,
+        "diffuse": record.feature == "vector" and explanation.activations is None,
+        "pictures": [heat_picture(explanation, i) for i in top] + activation_pictures(explanation),
+        "bars": []
+        if attention is None
+        else [
+            (slice_name(explanation, i), w, w / attention.max()) for i, w in enumerate(attention)
+        ],
+    }

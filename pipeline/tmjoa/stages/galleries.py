@@ -1,0 +1,53 @@
+"""The study report's heat maps."""
+
+from statistics import fmean
+
+import numpy as np
+
+from tmjoa.inference.bundle import read_bundle
+from tmjoa.inference.explain import explain_member
+from tmjoa.inference.model import Model
+from tmjoa.params import VOLUME_MODALITIES, Modality
+from tmjoa.report.context import Gallery
+from tmjoa.report.evidence import HEAT_NOTE, activation_pictures, heat_picture
+from tmjoa.stages.boxes import read_box
+from tmjoa.stages.results import Results
+from tmjoa.stages.study import Study
+
+CASES = 3
+MOST_MODELS = 4
+
+
+def explanation_galleries(study: Study, results: Results, modality: Modality) -> list[Gallery]:
+    """For the best experiment on validation or, with 2D scans, where it is cheap, the best few."""
+    names = [name for name in results.analysis.names if name in results.runs]
+    count = 1 if modality in VOLUME_MODALITIES else MOST_MODELS
+    return [gallery for name in names[:count] if (gallery := _gallery(study, results, name))]
+
+
+def _gallery(study: Study, results: Results, name: str) -> Gallery | None:
+    analysis, part = results.analysis, results.analysis.part
+    scores = part.scores[analysis.names.index(name)]
+    best_first = [row for row in np.argsort(-scores, kind="stable") if part.labels[row]]
+    # Validation cases can appear in several folds.
+    chosen = list({int(part.case[row]): row for row in best_first}.items())[:CASES]
+    if not chosen:
+        return None
+    model = Model(study.bundles / name, read_bundle(study.bundles / name))
+    (member,) = model.bundle.members
+    explained = {
+        case: explain_member(
+            model,
+            member.model_copy(
+                update={"folds": [member.folds[part.fold[row]]]}
+            ),  # which held it out
+            read_box(results.volumes.checked(results.folds.cases[case])),
+        )
+        for case, row in chosen
+    }
+    pictures = [heat_picture(each, each.top_slices[0], case) for case, each in explained.items()]
+    pictures += [p for case, each in explained.items() for p in activation_pictures(each, case)]
+    note = f"The positive cases that it scored highest. {HEAT_NOTE}"
+    if sparsities := [each.sparsity for each in explained.values() if each.sparsity is not None]:
+        note += f" Mean sparsity of their activation maps: {fmean(sparsities):.0%}."
+    return Gallery(f"Where {name} looks", pictures, note)

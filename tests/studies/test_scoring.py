@@ -1,0 +1,215 @@
+"""A finished study's models, through `predict`, `validate`, `tune` and the report."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import optuna
+import pytest
+from ruamel.yaml import YAML
+
+import tmjoa
+from tests.studies.harness import Driven, phantom_sheet, read_rows, run, tiny_params, write_rows
+from tmjoa.errors import UserError
+from tmjoa.imaging.read import read_volume
+from tmjoa.inference.predict import Prediction, Refusal
+from tmjoa.phantom import bone_scan, cbct
+from tmjoa.stats.roc import auc
+
+MODELS = ["attention", "logistic", "tuned", "fresh", "both", "auto"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, checkpoints):
+    folder = tmp_path_factory.mktemp("scoring")
+    params = tiny_params(checkpoints / "dinov2_with_registers")
+    params["slices"]["planes"] = {"planes": ["sagittal", "coronal"], "count": 3, "field": 0.75}
+    params["heads"]["attention"]["seeds"] = 2
+    params["heads"]["logistic"] = {"slices": "planes", "backbone": "tiny", "pool": "logistic"}
+    params["finetunes"]["tuned"] |= {"start_from": "attention", "token_share": 0.5}
+    params["finetunes"]["fresh"] = {"slices": "planes", "backbone": "tiny", "pool": "mean"}
+    params["finetunes"]["fresh"] |= {"blocks": 1, "augmentation": "fresh"}
+    params |= {"ensembles": {"both": ["logistic", "tuned"]}, "auto": True}
+    study = Driven.create(folder / "study", phantom_sheet(folder / "cohort", 24), params)
+    study.repro()
+    return study
+
+
+@pytest.fixture(autouse=True)
+def inside(study, monkeypatch):
+    monkeypatch.chdir(study.root)
+
+
+@pytest.fixture
+def tested(study):
+    return [row for row in study.predictions() if row["split"] == "test"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_predict_on_the_raw_scans_gives_what_evaluate_recorded(study, tested, tmp_path, model):
+    predictions = tmjoa.predict(model, sheet=write_rows(tmp_path / "new.csv", tested))
+    recorded = [float(row[model]) for row in tested]
+    assert np.ptp(recorded) > 0.01
+    assert [p.probability for p in predictions] == pytest.approx(recorded, abs=1e-3)
+    metrics, labels = study.metrics(f"experiments/{model}"), [int(row["label"]) for row in tested]
+    assert auc(labels, recorded) == pytest.approx(metrics["test"]["auc"], abs=1e-4)
+    hits = [p.positive == label for p, label in zip(predictions, labels, strict=True)]
+    assert np.mean(hits) == pytest.approx(metrics["test"]["accuracy"], abs=1e-4)
+
+
+def test_an_ensemble_is_the_mean_of_its_members(tested):
+    for row in tested:
+        assert float(row["both"]) == pytest.approx(
+            (float(row["logistic"]) + float(row["tuned"])) / 2
+        )
+
+
+def test_a_copied_bundle_scores_from_the_command_line(study, tested, tmp_path):
+    shutil.copytree(study.root / "models/bundles/both", tmp_path / "model")
+    row = tested[0]
+    done = run(
+        "tmjoa", "predict", "model", row["path"], "--side", row["side"], "--json", cwd=tmp_path
+    )
+    (result,) = json.loads(done.stdout)
+    assert (result["scan"], result["side"]) == (row["path"], row["side"])
+    assert result["probability"] == pytest.approx(float(row["both"]), abs=1e-3)
+    assert result["positive"] == (result["probability"] >= result["threshold"])
+    assert "not a diagnosis" in result["notice"]
+    assert "synthetic" in result["notice"]
+
+
+def test_a_mirror_image_of_a_joint_scores_as_that_joint(tested, tmp_path):
+    row = tested[0]
+    volume = read_volume(Path(row["path"]))
+    path = tmp_path / "mirror.nii"
+    nibabel.save(nibabel.Nifti1Image(volume.voxels.T, np.diag([1, -1, 1, 1]) @ volume.affine), path)
+    other = {"left": "right", "right": "left"}[row["side"]]
+    for target in ({"side": other}, {"side": row["side"], "mirrored": True}):
+        (result,) = tmjoa.predict("logistic", [path], **target)
+        assert result.probability == pytest.approx(float(row["logistic"]), abs=0.01)
+
+
+def test_what_cannot_be_scored_is_named_and_the_rest_is_scored(study, tested, tmp_path):
+    (tmp_path / "empty.nii").touch()
+    bones = bone_scan.write_cohort(tmp_path, patients=1, seed=0)
+    scans = [tmp_path / "empty.nii", tested[0]["path"], tmp_path / bones[0]["path"]]
+    done = study.run("tmjoa", "predict", "auto", *scans, "--side", "left", "--json", fails=True)
+    assert [result["scan"] for result in json.loads(done.stdout)] == [tested[0]["path"]]
+    assert re.search(r"empty\.nii, left: the file is empty", done.stderr)
+    assert re.search(rf"{re.escape(scans[2].name)}, left: .*bone", done.stderr)
+    for target in ({}, {"mirrored": True}):
+        (refusal,) = tmjoa.predict("auto", [tested[0]["path"]], **target)
+        assert isinstance(refusal, Refusal)
+        assert "--side" in refusal.reason
+
+
+def test_a_damaged_or_newer_bundle_is_refused(study, tested, tmp_path):
+    folder = shutil.copytree(study.root / "models/bundles/tuned", tmp_path / "model")
+    manifest, weights = folder / "bundle.json", next(folder.glob("*.safetensors"))
+    for path, content, message in [
+        (weights, weights.read_bytes()[:-1] + b"!", "missing or damaged"),
+        (manifest, manifest.read_bytes().replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+    ]:
+        path.unlink()
+        path.write_bytes(content)
+        with pytest.raises(UserError, match=message):
+            tmjoa.predict(folder, [tested[0]["path"]], side="left")
+    with pytest.raises(UserError, match="This study has: attention, auto, both"):
+        tmjoa.predict("nothing", [tested[0]["path"]])
+
+
+def test_real_heads_are_scored_from_their_centres_and_flagged(public_data):
+    heads = public_data / "heads"
+    scans = [heads / name for name in ("thick.nrrd", "cranium.nii.gz", "dummy.mha")]
+    results = tmjoa.predict("auto", scans, sheet=heads / "condyles.csv")
+    assert [(r.scan.name, r.side) for r in results] == [
+        (scan.name, side) for scan in scans for side in ("right", "left")
+    ]
+    assert all(0 < r.probability < 1 and "Its voxels are" in " ".join(r.flags) for r in results)
+
+
+def test_a_zipped_head_needs_no_other_argument(public_data):
+    results = tmjoa.predict("attention", [public_data / "heads" / "neck-j2k.zip"])
+    assert [(type(r), r.side) for r in results] == [(Prediction, "right"), (Prediction, "left")]
+
+
+def test_the_scans_page_and_heat_map_lie_on_the_scan(tmp_path):
+    rows = cbct.write_cohort(tmp_path, patients=1, seed=2, heads=1)
+    joints, scan = (
+        cbct.make_head(2, 0, grades=cbct.GRADES, with_mask=False),
+        tmp_path / rows[0]["path"],
+    )
+    centre = joints["left"].centre_lps
+    (result,) = tmjoa.predict(
+        "both", [scan], side="left", centre_lps=centre, report=tmp_path / "out"
+    )
+    (page,), (heat_file,) = (list((tmp_path / "out").glob(p)) for p in ("*.html", "*.nii.gz"))
+    assert f"<strong>{result.probability:.2f}</strong>" in page.read_text(encoding="utf-8")
+    heat, volume = read_volume(heat_file), read_volume(scan)
+    assert heat.voxels.shape == volume.voxels.shape
+    np.testing.assert_allclose(heat.affine, volume.affine, atol=1e-3)
+    assert heat.voxels.max() == 255
+    hot_lps = np.argwhere(heat.voxels)[:, ::-1] @ heat.affine[:3, :3].T + heat.affine[:3, 3]
+    assert np.abs(hot_lps - centre).max() <= 17
+
+
+def test_validate_uses_the_bundle_as_it_is_and_refuses_training_scans(study, tested, tmp_path):
+    columns = ("patient", "side", "path", "label")
+    outside = write_rows(tmp_path / "out.csv", [{c: row[c] for c in columns} for row in tested])
+    result = study.json("tmjoa", "validate", "both", outside, "--out", tmp_path / "report")
+    recorded = study.metrics("experiments/both")["test"]
+    for name in ("auc", "sensitivity", "specificity", "brier", "cases"):
+        assert result["test"][name] == pytest.approx(recorded[name], abs=1e-3)
+    assert "External validation of both" in (tmp_path / "report/index.html").read_text("utf-8")
+    with pytest.raises(UserError) as error:
+        tmjoa.validate("both", study.sheet, tmp_path / "never")
+    assert str(error.value).count("was trained or validated") == 48 - len(tested)
+
+
+def test_evaluate_reads_the_studys_own_predictions(study):
+    result = study.json("tmjoa", "evaluate", "data/predictions.csv")
+    assert {name: round(model["auc"], 4) for name, model in result["models"].items()} == {
+        name: study.metrics(f"experiments/{name}")["test"]["auc"] for name in MODELS
+    }
+    assert len(result["pairs"]) == 15
+
+
+def test_the_results_and_the_report_say_what_was_done(study):
+    table = study.run("tmjoa", "results").stdout
+    assert f"{study.metrics('experiments/tuned')['test']['auc']:.3f}" in table
+    assert "synthetic" in table
+    page = (study.root / "reports/index.html").read_text(encoding="utf-8")
+    for words in ("A 32 mm cube", "starting from attention", "over 2 seeds", "Synthetic data"):
+        assert words in page
+    contact = (study.root / "reports/contact.html").read_text(encoding="utf-8")
+    assert contact.count("<figure>") == 48
+    plots = study.json("dvc", "plots", "show")["data"]
+    assert {row["model"] for row in plots["ROC"][0]["content"]["data"]["values"]} == {
+        f"{name} (synthetic)" for name in MODELS
+    }
+    assert plots["Learning"][0]["content"]["encoding"]["x"]["field"] == "epoch"
+
+
+def test_tuning_resumes_prunes_ignores_the_test_set_and_prints_valid_settings(study, tested):
+    first = tmjoa.tune("attention", 3)
+    assert first.val_auc >= study.metrics("train/attention")["val_auc"] - 1e-4
+    sheet, patients = study.sheet.read_bytes(), {row["patient"] for row in tested}
+    rows = read_rows(study.sheet)
+    write_rows(study.sheet, [r | {"label": 0} if r["patient"] in patients else r for r in rows])
+    try:
+        best = tmjoa.tune("attention", 12)
+    finally:
+        study.sheet.write_bytes(sheet)
+
+    storage = optuna.storages.JournalStorage(
+        optuna.storages.journal.JournalFileBackend("data/tuning.log")
+    )
+    (search,) = storage.get_all_studies()
+    states = [trial.state.name for trial in storage.get_all_trials(search._study_id)]
+    assert (len(states), set(states)) == (12, {"COMPLETE", "PRUNED"})
+    assert best.val_auc >= first.val_auc
+    line = YAML(typ="safe").load(best.yaml)["heads"]["attention"]
+    assert line == {"slices": "axial", "backbone": "tiny", "seeds": 2, **best.settings}

@@ -1,0 +1,88 @@
+import pytest
+
+from tests.conftest import REPOSITORY
+from tmjoa.api.init import FILES
+from tmjoa.api.recipes import FOLDER, TEMPLATE, recipe_file
+from tmjoa.errors import UserError
+from tmjoa.params import Params, load_params
+
+BASE = """
+slices: {axial: {count: 4}}
+backbones: {small: {checkpoint: a/b}}
+training: {epochs: 7, lr: 1e-3}
+heads:
+  first: {slices: axial, backbone: small}
+  second: {slices: axial, backbone: small, epochs: 30}
+finetunes: {}
+"""
+
+
+def load(tmp_path, text):
+    (tmp_path / "params.yaml").write_text(text)
+    return load_params(tmp_path / "params.yaml")
+
+
+def test_an_experiment_overrides_shared_settings_which_override_defaults(tmp_path):
+    heads = load(tmp_path, BASE).heads
+    assert [(h.epochs, h.lr, h.dropout) for h in heads.values()] == [
+        (7, 1e-3, 0.3),
+        (30, 1e-3, 0.3),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("epochs: 30", "epoch: 30", "heads.second.epoch: unknown key; did you mean epochs?"),
+        ("training:", "traning:", "traning: unknown key; did you mean training?"),
+        ("count: 4", "plane: axial", "slices.axial.plane: unknown key; did you mean planes?"),
+        ("finetunes: {}", "finetunes: {}\nphantom: {sed: 1}", "phantom.sed: unknown key; did you"),
+        ("lr: 1e-3", "lr: -1", "training.lr: Input should be greater than 0, not -1"),
+        ("lr: 1e-3", "lr: .nan", "training.lr: Input should be a finite number"),
+        ("epochs: 7", "epochs: true", "training.epochs: Input should be a valid integer"),
+        ("first:", "v1.2:", "heads.v1.2: a name starts with a letter"),
+        ("first:", "a@b:", "heads.a@b: a name starts with a letter"),
+        ("first:", "12:", "heads.12: a name starts with a letter"),
+        ("first:", "Second:", "the name second is used twice"),
+        ("first:", "second:", "duplicate key"),
+        ("first:", "auto:", "the name auto is reserved"),
+        ("{}", "{first: {slices: axial, backbone: small}}", "the name first is used twice"),
+        ("small, epochs", "big, epochs", "heads.second.backbone: 'big' is not one of small"),
+        ("{}", "{}\nensembles: {both: [first, third]}", "ensembles.both: 'third' is not one of"),
+        ("{}", "{}\nresample: {spacing_mm: 0.01}", "must give 8 to 512 voxels"),
+        ("{}", "{f: {slices: axial, backbone: small, start_from: first, hidden: 8}}", "f.hidden"),
+        ("first: {", "first: {<<: {lr: 1}, ", "merge key"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, old, new, message):
+    with pytest.raises(UserError) as error:
+        load(tmp_path, BASE.replace(old, new))
+    assert message in str(error.value)
+
+
+@pytest.mark.parametrize("recipe", sorted(FOLDER.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_recipe_is_valid(recipe):
+    assert load_params(recipe).experiments
+
+
+def test_the_cbct_papers_recipe_has_its_14_experiments():
+    params = load_params(recipe_file("cbct-paper"))
+    assert (len(params.heads), len(params.finetunes)) == (6, 8)
+    assert len({experiment.model_dump_json() for experiment in params.experiments.values()}) == 14
+    assert {
+        (f.blocks, f.lr, f.backbone_lr, f.augmentation, f.precision)
+        for f in params.finetunes.values()
+    } == {(2, 5e-4, 5e-5, "fresh", "float32")}
+
+
+def test_the_repository_is_the_demo_study():
+    sources = {name: TEMPLATE / source for source, name in FILES.items() if name != ".gitignore"}
+    for name, source in (sources | {"params.yaml": recipe_file("demo")}).items():
+        assert (REPOSITORY / name).read_bytes() == source.read_bytes(), name
+
+
+def test_the_manual_lists_every_setting():
+    manual = (REPOSITORY / "docs" / "settings.md").read_text(encoding="utf-8")
+    schema = Params.model_json_schema()
+    keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
+    assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from tests.nets.builders import tiny_model
+from tmjoa.nets.heads import Head, HeadSpec, Network
+from tmjoa.nets.pretrained import IMAGENET, from_transformers
+from tmjoa.stats.roc import auc
+from tmjoa.training import loop
+from tmjoa.training.bags import HeldBags, StoredBags
+from tmjoa.training.loop import Part, Recipe, Trainer, predict_logits
+
+LABELS = np.arange(240) % 3 == 0
+
+
+def part(first, last, labels=LABELS):
+    return Part(list(range(first, last)), labels[first:last].astype(int).tolist())
+
+
+def bags_with_one_telling_slice():
+    vectors = torch.randn(240, 1, 12, 16, generator=torch.Generator().manual_seed(0))
+    vectors[..., 2:] *= 0.1
+    vectors[:, 0, 5, 0] = 6  # marks the slice
+    vectors[:, 0, 5, 1] = torch.tensor(LABELS) * 4 - 2
+    return HeldBags(vectors)
+
+
+def head_trainer(pool="attention", labels=LABELS, **recipe):
+    torch.manual_seed(0)
+    network = Network(Head(HeadSpec(pool, 16, dropout=0.1)))
+    parts = part(0, 100, labels), part(100, 150, labels)
+    return Trainer(network, bags_with_one_telling_slice(), *parts, Recipe(**recipe), seed=0)
+
+
+def held_out_auc(trainer):
+    list(trainer.epochs())
+    return auc(LABELS[150:], predict_logits(trainer.network, trainer.bags, range(150, 240)))
+
+
+def test_attention_finds_the_slice_that_the_mean_dilutes():
+    attention = head_trainer(lr=0.01, patience=30)
+    assert held_out_auc(attention) > 0.93
+    assert held_out_auc(head_trainer("mean", lr=0.01, patience=30)) < 0.87
+    positives = attention.bags.plain(range(150, 240, 3))
+    assert attention.network.head.slice_weights(positives).mean(0).argmax() == 5
+
+
+def test_it_stops_early_and_keeps_the_best_epoch():
+    noise = np.random.default_rng(0).random(240) < 0.5
+    trainer = head_trainer(labels=noise, lr=0.02, patience=4, epochs=200)
+    aucs = [epoch["val_auc"] for epoch in trainer.epochs()]
+    assert len(aucs) == np.argmax(aucs) + 1 + 4
+    kept = predict_logits(trainer.network, trainer.bags, trainer.val.cases)
+    assert auc(trainer.val.labels, kept) == max(aucs) > aucs[-1]
+
+
+def test_the_rate_falls_on_a_plateau():
+    noise = np.random.default_rng(0).random(240) < 0.5
+    trainer = head_trainer(labels=noise, lr=0.02, plateau_patience=1, plateau_factor=0.4, epochs=8)
+    rate = torch.optim.SGD([torch.zeros(1)], lr=1)
+    expected = torch.optim.lr_scheduler.ReduceLROnPlateau(rate, factor=0.4, patience=1)
+    for epoch in trainer.epochs():
+        expected.step(epoch["val_loss"])
+        assert trainer.rate_factor == pytest.approx(rate.param_groups[0]["lr"])
+    assert trainer.rate_factor < 0.2
+
+
+def test_a_step_is_adamw_on_the_weighted_smoothed_loss():
+    trainer = head_trainer(lr=0.01, weight_decay=0.1, label_smoothing=0.1)
+    reference = head_trainer().network.eval()
+    optimizer = torch.optim.AdamW(reference.parameters(), 0.01, weight_decay=0.1)
+    trainer.network.eval()
+    cases, labels = list(range(8)), torch.tensor(LABELS[:8]).float()
+    for _ in range(3):
+        trainer.step(cases, labels, torch.Generator())
+        optimizer.zero_grad()
+        p, target = reference(trainer.bags.plain(cases)).sigmoid(), 0.05 + 0.9 * labels
+        losses = -(target * p.log() + (1 - target) * (1 - p).log())
+        (torch.where(labels == 1, 66 / 34, 1) * losses).mean().backward()
+        optimizer.step()
+    torch.testing.assert_close(trainer.network.state_dict(), reference.state_dict())
+
+
+def finetuner(dropout=0.3, views=3):
+    backbone = from_transformers(tiny_model("dinov2"), (32, 32), IMAGENET)
+    tokens = np.random.default_rng(0).normal(size=(30, views, 4, 17, 32)).astype(np.float16)
+    bags = StoredBags(lambda case, view, positions: tokens[case, view, positions], views, 4)
+    network = Network(Head(HeadSpec("attention", 32, dropout=dropout)), backbone.trainable_tail(2))
+    recipe = Recipe(epochs=5, plateau_patience=1, lr=0.01, backbone_lr=0.001)
+    return Trainer(network, bags, part(0, 20), part(20, 30), recipe, seed=1)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one():
+    unbroken, broken, resumed = finetuner(), finetuner(), finetuner()
+    list(unbroken.epochs())
+    for epoch in broken.epochs():
+        if epoch["epoch"] == 3:
+            break
+    tensors, facts = broken.snapshot()
+    resumed.resume(tensors, json.loads(json.dumps(facts)))
+    assert len(list(resumed.epochs())) == 2
+    assert resumed.curve == unbroken.curve
+    torch.testing.assert_close(
+        resumed.network.state_dict(), unbroken.network.state_dict(), atol=0, rtol=0
+    )
+
+
+def test_accumulating_small_passes_gives_the_gradient_of_the_whole_batch(monkeypatch):
+    whole = finetuner(dropout=0, views=1)
+    monkeypatch.setitem(loop.VALUES_AT_ONCE, loop.device().type, 3 * 4 * 17 * 32)
+    pieces = finetuner(dropout=0, views=1)
+    assert pieces.at_once == 3 < 8 <= whole.at_once
+    for trainer in (whole, pieces):
+        trainer.step(list(range(8)), torch.tensor(LABELS[:8]).float(), torch.Generator())
+    for a, b in zip(whole.network.parameters(), pieces.network.parameters(), strict=True):
+        torch.testing.assert_close(a.grad, b.grad, atol=1e-6, rtol=1e-4)
+
+
+def test_stored_and_held_bags_draw_one_view_per_slice():
+    # Each value spells out its case, view and slice.
+    coded = np.einsum("i...,i->...", np.indices((5, 4, 50, 1))[:3], [1000, 100, 1]).astype("f4")
+    stored = StoredBags(lambda case, view, positions: coded[case, view, positions], 4, 50)
+    for bags in (stored, HeldBags(torch.tensor(coded))):
+        batch = bags.augmented([3, 1], torch.Generator().manual_seed(0))[..., 0].long()
+        assert (batch // 1000).tolist() == [[3] * 50, [1] * 50]
+        assert (batch % 100).tolist() == [list(range(50))] * 2
+        assert set((batch[0] // 100 % 10).tolist()) == {0, 1, 2, 3}
+        assert bags.plain([2]).flatten().tolist() == list(range(2000, 2050))
