@@ -29,7 +29,7 @@ WITHIN_MM = 6.0
 # In these the mouth is shut and the scan takes in enough of the ramus to move it.
 CAN_OPEN = ("thick.nrrd", "cranium.nii.gz", "dummy.mha")
 
-Outcome = tuple[Centres, list[Match]]  # the truth, and every match before the threshold
+Outcome = tuple[Centres, list[Match], float]  # the truth, the joints reported, the best score
 
 
 def run() -> dict[str, float | str]:
@@ -42,7 +42,7 @@ def run() -> dict[str, float | str]:
     return figures | masks(DATA)
 
 
-def leave_one_out(data: Path, seed: int = 0, dental_mm: float = 0.3) -> dict[str, list[Outcome]]:
+def leave_one_out(data: Path, seed: int = 1, dental_mm: float = 0.3) -> dict[str, list[Outcome]]:
     """Fit without each head in turn, and search it and its altered copies."""
     heads = {
         name: Head(read_volume(data / "heads" / name), centres)
@@ -91,17 +91,17 @@ def masks(data: Path) -> dict[str, float | str]:
 def summarise(outcomes: list[Outcome]) -> dict[str, float]:
     """`wrong` counts joints reported over 6 mm from the centre on that side, or not in view."""
     errors_mm, scores, wrong = [], [], 0
-    for centres, found in outcomes:
-        for match in accepted(found):
+    for centres, reported, _ in outcomes:
+        for match in reported:
             error_mm = np.linalg.norm(
                 np.subtract(match.centre_lps, centres.get(match.side, np.inf))
             )
             wrong += int(error_mm > WITHIN_MM)
             errors_mm.append(error_mm)
             scores.append(match.score)
-    joints = sum(len(centres) for centres, _ in outcomes)
+    joints = sum(len(centres) for centres, _, _ in outcomes)
     if not joints:
-        best = max((match.score for _, found in outcomes for match in found), default=0)
+        best = max(score for _, _, score in outcomes)
         return {"scans": len(outcomes), "wrong": wrong, "best_score": round(best, 2)}
     return {
         "joints": joints,
@@ -114,7 +114,9 @@ def summarise(outcomes: list[Outcome]) -> dict[str, float]:
 
 
 def _outcome(head: Head, model: Model) -> Outcome:
-    return head.centres, matches(read_tissue(head.volume), model, is_single_joint(head.volume))
+    single = is_single_joint(head.volume)
+    found = matches(read_tissue(head.volume), model, single)
+    return head.centres, accepted(found, single), found[0].score if found else 0.0
 
 
 def _cases(

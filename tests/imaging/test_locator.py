@@ -66,7 +66,14 @@ def test_exactly_the_joints_in_view_are_found(head, rng, name):
 def test_half_a_head_names_the_absent_joint(head):
     right, left = find_joints(alter.half(head, "left").volume)
     assert "right condyle was not found (the left one was)" in right.reason
-    assert left.side == "left"
+    assert apart_mm(left.centre_lps, head.centres["left"]) < 3
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_given_centres_are_checked_against_half_a_head(head, side):
+    hints = [Hints(each, tuple(head.centres[side])) for each in SIDES]
+    for result in find_centres(alter.half(head, side).volume, hints):
+        assert isinstance(result, Centre) == (result.side == side)
 
 
 def test_grey_scale_and_axis_order_change_nothing(head, rng):

@@ -24,8 +24,8 @@ MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 SIDES: tuple[Side, Side] = ("right", "left")
 # A field no larger than this holds one joint and too little around it to tell its side for sure.
 SINGLE_JOINT_MM = 75.0
-# A condyle lies 15 to 30 mm under the skin of its own side, and 110 mm or more from the other's.
-WRONG_SIDE_MM = 60.0
+# A condyle's centre lies 15 to 30 mm under the skin of its own side.
+MAX_DEPTH_MM = 45.0
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"
 
 
@@ -145,7 +145,7 @@ def _check_oriented(volume: Volume) -> None:
 
 
 def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
-    """Refuse a centre outside the scan, or one with most of a head on its outer side."""
+    """Refuse a centre outside the scan, or one with most of the head on its outer side."""
     what = "the {} centre from the {}, ({:.1f}, {:.1f}, {:.1f}),".format(
         centre.side, centre.source, *centre.centre_lps
     )
@@ -164,7 +164,7 @@ def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
     levels = grey_levels(bar)
     solid_mm = step_mm * (bar > (levels.air + levels.soft) / 2).mean(axis=(0, 1))
     beside = {"right": solid_mm[:reach].sum(), "left": solid_mm[reach + 1 :].sum()}
-    if beside[stored] > beside[SIDES[stored == "right"]] + WRONG_SIDE_MM:
+    if beside[stored] > max(MAX_DEPTH_MM, 1.5 * beside[SIDES[stored == "right"]]):
         raise UserError(
             f"{what} lies on the other side of the head; correct the side, mark the scan as "
             "mirrored if it is, or negate x and y if they are RAS"

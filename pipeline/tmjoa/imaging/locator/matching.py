@@ -24,8 +24,7 @@ SEEN_POWER = 0.3
 
 @dataclass(frozen=True)
 class Probe:
-    """A template's values (n, 2) at scattered points (n, 3), and their slopes (n, 2, 7) with
-    respect to shift, turn and scale."""
+    """A template's values (n, 2) at points (n, 3), and their slopes (n, 2, 7) under `motion`."""
 
     points: Maps
     values: Maps
@@ -103,7 +102,7 @@ def look_up(grid: Grid, poses: Poses, points: Maps) -> Maps:
     # The maps have a rim of NaN, on which every point outside them lands.
     np.clip(index, 0, np.array([[width - 1], [height - 1], [depth - 1]], np.float32), out=index)
     i, j, k = index.astype(np.int32).transpose(1, 0, 2)
-    return grid.values.reshape(-1, 2).take((k * height + j) * width + i, axis=0)
+    return np.asarray(grid.values.reshape(-1, 2).take((k * height + j) * width + i, axis=0))
 
 
 def align(

@@ -41,7 +41,9 @@ MAX_SKULL_LIFT = 0.04  # over the jaw's own fit, since an empty fossa is no join
 # These points of the condyle must be in view.
 CORE_MM = np.array(list(product((-1.5, 1.5), (-1.5, 1.5), (-1.5, 3))), np.float32)
 
-SURE_SCORE = 0.42
+SURE_SCORE = 0.41
+# A large field has more bones to be mistaken in, and seldom shows just one joint.
+LONE_SCORE = 0.46
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
 PAIR_MM = (75.0, 130.0)  # apart, at the template's size
@@ -84,12 +86,12 @@ def fitted_model() -> Model:
 
 
 def search(volume: Volume, model: Model, single: bool) -> list[Match]:
-    """The joints found with confidence: at most one of each side. `single` tries fewer places."""
+    """The joints found with confidence: at most one of each side. `single`: a small field."""
     try:
         tissue = read_tissue(volume)
     except UserError:  # a blank scan
         return []
-    return accepted(matches(tissue, model, single))
+    return accepted(matches(tissue, model, single), single)
 
 
 def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
@@ -108,11 +110,11 @@ def _fit_at(places: Poses, tissue: Tissue, model: Model) -> list[Match]:
     starts = places[:, None] @ motion(NUDGES)
     skulls, skull_fit = best_fit(tissue, model.skull, starts, SKULL_FREEDOM)
     starts = (skulls[:, None] @ motion(OPENINGS)).reshape(-1, 1, 4, 4)
-    skulls, skull_fit = (np.repeat(part, len(OPENINGS), axis=0) for part in (skulls, skull_fit))
+    skulls, skull_fit = skulls.repeat(len(OPENINGS), axis=0), skull_fit.repeat(len(OPENINGS))
     jaws, jaw_fit = best_fit(tissue, model.jaw, starts, JAW_FREEDOM)
-    scores = jaw_fit + np.minimum(SKULL_SHARE * (skull_fit - jaw_fit), MAX_SKULL_LIFT)
-    scores = scores - _strain_cost(skulls, jaws)
-    in_view = ~np.isnan(look_up(tissue.maps, jaws, CORE_MM)).any(axis=(1, 2))
+    lift = np.minimum(SKULL_SHARE * (skull_fit - jaw_fit), MAX_SKULL_LIFT)
+    scores = jaw_fit + lift - _strain_cost(skulls, jaws)
+    in_view = np.isfinite(look_up(tissue.maps, jaws, CORE_MM).sum(axis=(1, 2)))
     found = []
     # The opening is chosen before asking what is in view, so that a jaw cannot slide into view.
     best = scores.reshape(len(places), -1).argmax(axis=1) + len(OPENINGS) * np.arange(len(places))
@@ -123,16 +125,16 @@ def _fit_at(places: Poses, tissue: Tissue, model: Model) -> list[Match]:
     return found
 
 
-def accepted(found: list[Match]) -> list[Match]:
+def accepted(found: list[Match], single: bool) -> list[Match]:
     """The best match if it is sure, and then the best one that mirrors it."""
     if not found or found[0].score < SURE_SCORE:
         return []
     partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
-    return [found[0], *partners[:1]]
+    return [found[0], *partners[:1]] if single or partners or found[0].score >= LONE_SCORE else []
 
 
 def _strain_cost(skulls: Poses, jaws: Poses) -> NDArray[np.float64]:
-    off_path = steps_of(np.linalg.solve(skulls, jaws))[:, None] - OPENINGS
+    off_path = steps_of(np.linalg.inv(skulls) @ jaws)[:, None] - OPENINGS
     strain = np.sum((off_path / JAW_PLAY) ** 2, axis=-1).min(axis=1)
     return np.asarray(STRAIN_COST * np.maximum(strain - FREE_STRAIN, 0))
 
