@@ -13,7 +13,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadscope
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

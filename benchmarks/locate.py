@@ -29,14 +29,10 @@ REPEATS = 3
 CHILD = """
 import json, sys
 from pathlib import Path
-from tmjoa.imaging.box import cut_joint
-from tmjoa.imaging.centres import find_joints
-from tmjoa.imaging.read import read_volume
-scan = read_volume(Path(sys.argv[1]))
-joints = find_joints(scan)
-for joint in joints:
-    cut_joint(scan, joint.centre_lps, mirror=joint.side == "left", box_mm=40, spacing_mm=0.25)
-print(json.dumps({joint.side: joint.centre_lps for joint in joints}))
+from tmjoa.imaging.prepare import Target, prepare_scan
+from tmjoa.params import ResampleSettings
+joints = prepare_scan(Path(sys.argv[1]), None, [Target()], "cbct", ResampleSettings())
+print(json.dumps({joint.side: joint.facts["centre_lps"] for joint in joints}))
 """
 
 

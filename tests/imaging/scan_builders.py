@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian
 
 from tmjoa.imaging.box import cut_joint
+from tmjoa.imaging.prepare import Target, locate_targets
 from tmjoa.imaging.volume import Volume
 
 CENTRE = (50.0, -20.0, 10.0)
@@ -148,3 +149,8 @@ def write_dicom(folder, images):
     ):
         image.save_as(folder / f"IM{number}", enforce_file_format=True)
     return folder
+
+
+def find_joints(scan):
+    """What `tmjoa locate` finds with no option."""
+    return [joint for _, joint in locate_targets(scan, [Target()])]

@@ -10,9 +10,9 @@ from tests.imaging.jaw_builders import (
     phantom_joint,
     toy_mandible,
 )
-from tests.imaging.scan_builders import write_itk
+from tests.imaging.scan_builders import find_joints, write_itk
 from tmjoa.imaging import centres
-from tmjoa.imaging.centres import SIDES, Centre, Hints, Missing, find_centres, find_joints
+from tmjoa.imaging.centres import SIDES, Centre, Hints, Missing, find_centres
 from tmjoa.imaging.markups import write_markups
 from tmjoa.imaging.volume import Volume
 from tmjoa.parallel import map_tasks

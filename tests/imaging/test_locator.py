@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from benchmarks import altered_heads as alter
 from benchmarks.locator_accuracy import leave_one_out, summarise
 from tests.imaging.jaw_builders import apart_mm
-from tmjoa.imaging.centres import SIDES, Centre, Hints, find_centres, find_joints
+from tests.imaging.scan_builders import find_joints
+from tmjoa.imaging.centres import SIDES, Centre, Hints, find_centres
 from tmjoa.imaging.locator.matching import motion, steps_of
 from tmjoa.imaging.locator.search import PARAMETERS
 from tmjoa.imaging.locator.tissue import read_tissue

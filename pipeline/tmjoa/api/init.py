@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tmjoa.api.recipes import TEMPLATE, recipe_file
 from tmjoa.errors import UserError
+from tmjoa.stages.site_cache import keep_site_cache_inside
 from tmjoa.stages.source import point_to
 from tmjoa.stages.study import Study
 from tmjoa.store.files import write_whole
@@ -31,18 +32,20 @@ def init(
     cohort: Path | str | None = None,
     scans: Path | str | None = None,
 ) -> Path:
-    """Make a study that `dvc repro` runs, or point an existing one at the sheet `cohort`.
+    """Make a study that `dvc repro` runs, or settle one that was cloned or moved.
 
     The recipe defaults to `cbct` with a sheet and to `demo` without. `scans` is the folder to
-    search when the sheet has no paths. Nothing is overwritten.
+    search when the sheet has no paths. An existing study keeps its settings, and only takes
+    the new sheet.
     """
-    study = Study.at(Path(folder).absolute())
+    study = Study.at(Path(folder).resolve())
     if cohort and not Path(cohort).is_file():
         raise UserError(f"There is no sheet at {cohort}.")
     if scans and not (cohort and Path(scans).is_dir()):
         raise UserError(f"--scans needs --cohort and an existing folder, not {scans}.")
-    if not (study.params.exists() and cohort and not recipe):
+    if recipe or not (study.params.exists() and (study.root / ".dvc").is_dir()):
         _create(study, recipe or ("cbct" if cohort else "demo"), synthetic=not cohort)
+    keep_site_cache_inside(study)
     if cohort:
         point_to(study, Path(cohort), Path(scans) if scans else None)
     return study.root

@@ -25,7 +25,7 @@ def import_cohort(
     imported = tmjoa.import_cohort(kind, source, folder, finding)
     for note in imported.notes:
         print(f"Note: {note}")
-    recipe = "" if kind != "medmnist" else " --recipe volumes   (for a 2D set: --recipe images)"
+    recipe = f" --recipe {imported.recipe}"
     print(f"Wrote {imported.rows} rows. Next:")
     print(f"  tmjoa init STUDY --cohort {shlex.quote(str(imported.sheet))}{recipe}")
 

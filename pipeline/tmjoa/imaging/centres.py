@@ -65,12 +65,6 @@ def is_single_joint(volume: Volume) -> bool:
     return max(volume.field_mm) <= SINGLE_JOINT_MM
 
 
-def find_joints(volume: Volume, single_joint: SingleJoint = "locate") -> list[Centre | Missing]:
-    """The right and then the left joint; for a single-joint scan, a request for its side."""
-    sides = [None] if is_single_joint(volume) else SIDES
-    return find_centres(volume, [Hints(side) for side in sides], single_joint)
-
-
 def find_centres(
     volume: Volume, hints: Sequence[Hints], single_joint: SingleJoint = "locate"
 ) -> list[Centre | Missing]:

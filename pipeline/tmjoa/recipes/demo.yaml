@@ -7,7 +7,7 @@ cohort:
 phantom:                  # synthetic scans in place of a sheet: no result says anything of patients
   patients: 100
   seed: 1
-  heads: 0                # patients scanned whole, rather than joint by joint
+  heads: 4                # patients scanned whole, rather than joint by joint
 
 split:                    # by patient, stratified by label and site
   protocol: holdout       # or kfold, site, scanner, date

@@ -6,6 +6,7 @@ from tmjoa.params import Params
 from tmjoa.stages.backbones import record_weights
 from tmjoa.stages.intake import stop_on, take_in
 from tmjoa.stages.plans import all_plans, module_of, plan_file, plan_record
+from tmjoa.stages.site_cache import keep_site_cache_inside
 from tmjoa.stages.source import find_source
 from tmjoa.stages.study import Study
 from tmjoa.store.files import write_json
@@ -13,6 +14,7 @@ from tmjoa.store.hashing import hash_code
 
 
 def run(study: Study, params: Params) -> None:
+    keep_site_cache_inside(study)
     sheet, scans = find_source(study, params)
     for name in sorted({experiment.backbone for experiment in params.experiments.values()}):
         record_weights(study, name, params.backbones[name])

@@ -17,6 +17,7 @@ class Imported:
     sheet: Path
     rows: int
     notes: list[str]
+    recipe: str = "cbct"  # the one that suits it
 
 
 def write_cohort(folder: Path, rows: Sequence[Mapping[str, object]], notes: list[str]) -> Imported:

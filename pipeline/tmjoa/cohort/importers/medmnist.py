@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def import_cohort(source: Path, folder: Path) -> Imported:
 
     (folder / source.stem).mkdir(exist_ok=True)
     map_tasks(write, cases, "Writing images")
-    return imported
+    return replace(imported, recipe="images" if flat else "volumes")
 
 
 def _load(source: Path) -> dict[str, tuple[Array, Array]]:

@@ -1,0 +1,48 @@
+# Our best models for CBCT, beside the paper's, so that your own cohort shows which is better.
+#
+# Edit, then run `dvc repro`: only what a change affects is computed again.
+# tmjoa's docs/settings.md lists every key and its default.
+
+cohort:
+  modality: cbct
+  columns: {}             # your own headers, such as {patient: Chart no, label: Diagnosis}
+  # positive: [2, 3]      # the label values that count as osteoarthritis, such as grades
+  # negative: [0, 1]
+
+split:                    # by patient, stratified by label and site; a `split` column overrides it
+  protocol: holdout       # or kfold, site, scanner, date
+  test: 0.2               # share of all patients
+  val: 0.2                # share of the rest; it chooses epochs, thresholds and the primary model
+  seed: 0
+
+resample:                 # the box cut around each condyle; left joints are mirrored
+  box_mm: 40
+  spacing_mm: 0.25
+  single_joint: locate    # or middle, for small fields that are already centred on the condyle
+
+slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
+  close: {planes: [axial, sagittal, coronal], count: 8, field: 0.7}
+  axial: {planes: [axial], count: 24}
+
+backbones:                # a name on the Hugging Face hub, or a local folder
+  # Sized for a laptop. With a GPU, try facebook/dinov2-base at 224.
+  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+
+training:                 # shared by all experiments; each may set its own value of any key
+  epochs: 30
+  patience: 10            # epochs without a better validation AUC before stopping
+
+heads:                    # experiments on a frozen backbone, one line each
+  logistic: {slices: close, backbone: small, pool: logistic}
+
+finetunes:                # experiments that also train the backbone's last two blocks
+  finetune: {slices: close, backbone: small, lr: 5e-4, backbone_lr: 5e-5, epochs: 12, patience: 5}
+  # The paper's model on this backbone, with stored views; the recipe cbct-paper has the original.
+  paper: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5}
+
+ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
+auto: true                # adds the model `auto`, which weights the experiments on validation
+
+evaluate:
+  threshold: youden       # or f1, or sensitivity
+  sealed: false           # true hides every test figure while you explore

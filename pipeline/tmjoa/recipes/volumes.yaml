@@ -1,0 +1,40 @@
+# For 3D scans that are already cropped and are not jaw joints.
+#
+# Edit, then run `dvc repro`: only what a change affects is computed again.
+# tmjoa's docs/settings.md lists every key and its default.
+
+cohort:
+  modality: volumes
+  columns: {}             # your own headers, such as {patient: Chart no, label: Diagnosis}
+  # positive: [2, 3]      # the label values that count as positive, such as grades
+  # negative: [0, 1]
+
+split:                    # by patient, stratified by label and site; a `split` column overrides it
+  protocol: holdout       # or kfold, site, scanner, date
+  test: 0.2               # share of all patients
+  val: 0.2                # share of the rest; it chooses epochs, thresholds and the primary model
+  seed: 0
+
+resample:
+  size: 64                # each volume is fitted into a cube of this many voxels a side
+
+slices:                   # named sets of `count` slices a plane, over the middle `span` of the cube
+  planes: {planes: [axial, sagittal, coronal], count: 8, span: 0.6}
+  axial: {planes: [axial], count: 8, span: 0.4}
+
+backbones:                # a name on the Hugging Face hub, or a local folder
+  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+
+heads:                    # experiments on a frozen backbone, one line each
+  logistic: {slices: planes, backbone: small, pool: logistic}
+  attention: {slices: planes, backbone: small, pool: attention, views: 1}
+
+finetunes:                # experiments that also train the backbone's last two blocks
+  finetune: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
+
+ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
+auto: true                # adds the model `auto`, which weights the experiments on validation
+
+evaluate:
+  threshold: youden       # or f1, or sensitivity
+  sealed: false           # true hides every test figure while you explore
