@@ -51,6 +51,8 @@ def test_an_experiment_overrides_shared_settings_which_override_defaults(tmp_pat
         ("{}", "{}\nensembles: {both: [first, third]}", "ensembles.both: 'third' is not one of"),
         ("{}", "{}\nresample: {spacing_mm: 0.01}", "must give 8 to 512 voxels"),
         ("{}", "{f: {slices: axial, backbone: small, start_from: first, hidden: 8}}", "f.hidden"),
+        ("finetunes:", "split: {test_from: 2022-01-01}\nfinetunes:", "put the date in quotes"),
+        ("finetunes:", "split: {test_from: 2022-13-01}\nfinetunes:", "month must be"),
         ("first: {", "first: {<<: {lr: 1}, ", "merge key"),
     ],
 )

@@ -149,6 +149,7 @@ class TrainingSettings(AugmentSettings):
     plateau_factor: Annotated[float, Field(gt=0, le=1)] = 0.5
     label_smoothing: Share = 0.05
     focal_gamma: Annotated[float, Field(ge=0, le=5)] = 0
+    precision: Literal["auto", "float32"] = "auto"
     views: Annotated[int, Field(ge=1, le=32)] = 4
     seed: Annotated[int, Field(ge=0)] = 0
     seeds: Annotated[int, Field(ge=1, le=20)] = 1
@@ -161,14 +162,22 @@ class HeadSettings(TrainingSettings):
     backbone: str
 
 
-class FinetuneSettings(HeadSettings):
-    """An experiment that also trains the backbone's last blocks."""
+class TailSettings(Section):
+    """How the backbone's last blocks are trained."""
 
     blocks: PositiveInt = 2
     backbone_lr: PositiveFloat = 5e-5
     augmentation: Literal["stored", "fresh"] = "stored"
-    precision: Literal["auto", "float32"] = "float32"
     token_share: Annotated[float, Field(ge=0.1, le=1)] = 1
+
+
+class SharedSettings(TailSettings, TrainingSettings):
+    """The section `training`: each experiment takes the keys that apply to it."""
+
+
+class FinetuneSettings(TailSettings, HeadSettings):
+    """An experiment that also trains the backbone's last blocks."""
+
     start_from: str | None = None
 
 
@@ -179,7 +188,7 @@ class Params(Section):
     resample: ResampleSettings = ResampleSettings()
     slices: dict[Name, SliceSettings]
     backbones: dict[Name, BackboneSettings]
-    training: TrainingSettings = TrainingSettings()
+    training: SharedSettings = SharedSettings()
     heads: dict[Name, HeadSettings]
     finetunes: dict[Name, FinetuneSettings]
     ensembles: dict[Name, Annotated[tuple[str, ...], Field(min_length=2)]] = {}
@@ -204,14 +213,18 @@ def load_params(path: Path) -> Params:
     try:
         # ruamel.yaml is what DVC reads the file with; PyYAML would take 1e-3 for text.
         text = path.read_text(encoding="utf-8")
-        params = Params.model_validate(YAML(typ="safe", pure=True).load(text))
-    except (OSError, UnicodeError, YAMLError) as error:
+        raw = YAML(typ="safe", pure=True).load(text)
+    except (OSError, ValueError, YAMLError) as error:
         raise UserError(f"Cannot read {path.name}: {error}") from None
+    try:
+        params = Params.model_validate(raw)
     except ValidationError as error:
         mistakes = [_explain(detail) for detail in error.errors()]
     else:
         params = _with_shared_training(params)
         mistakes = list(_conflicts(params))
+        if isinstance(raw.get("split", {}).get("test_from"), datetime.date):
+            mistakes.append("split.test_from: put the date in quotes, since DVC cannot store dates")
         if re.search(r"^[^#\n]*<<\s*:", text, re.MULTILINE):
             mistakes.append(
                 "a merge key (<<) makes `dvc exp run -S` keep old values; put shared settings "
@@ -224,7 +237,8 @@ def load_params(path: Path) -> Params:
 
 def _with_shared_training(params: Params) -> Params:
     def merge(own: HeadSettings) -> HeadSettings:
-        settings = params.training.model_dump() | own.model_dump(exclude_unset=True)
+        shared = params.training.model_dump(include=set(type(own).model_fields))
+        settings = shared | own.model_dump(exclude_unset=True)
         if isinstance(own, FinetuneSettings) and _is_lite(params, own):
             settings |= {"blocks": 1, "augmentation": "fresh"}  # no part of it is frozen or stored
         return type(own)(**settings)

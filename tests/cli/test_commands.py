@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import sys
 import zipfile
 
@@ -11,7 +12,7 @@ import pytest
 
 import tmjoa
 from tests.imaging.scan_builders import dicom_slices, toy_scan, write_dicom
-from tests.studies.harness import run, write_rows
+from tests.studies.harness import phantom_sheet, run, write_rows
 from tmjoa.api.recipes import FOLDER
 from tmjoa.errors import UserError
 from tmjoa.params import load_params
@@ -87,15 +88,29 @@ def test_check_names_every_problem_at_once_and_prints_the_rows(head, tmp_path):
         {"patient": "[bold]8", "side": "R", "path": "empty.nrrd", "label": "no"},
         {"patient": "9", "side": "R", "path": "absent.nii", "label": "0"},
         {"patient": "007", "side": "R", "path": head[0], "label": "maybe"},
+        {"patient": "10", "side": "", "path": shutil.copy(head[0], tmp_path), "label": "1"},
     ]
     sheet = write_rows(tmp_path / "sheet.csv", rows)
     done = run("tmjoa", "check", sheet, "--json", cwd=tmp_path, fails=True)
     understood = [(row["patient"], row["side"], row["label"]) for row in json.loads(done.stdout)]
     assert understood[:3] == [("007", "left", 1), ("[bold]8", "right", 0), ("9", "right", 0)]
     problems = [line for line in done.stderr.splitlines() if line.startswith("Problem:")]
-    assert [line.split(":")[1] for line in problems] == [" row 3", " row 4", " row 5"]
+    assert {line.split(":")[1] for line in problems} == {f" row {line}" for line in (3, 4, 5, 6)}
     assert "[bold]8" in run("tmjoa", "check", sheet, cwd=tmp_path, fails=True).stdout
     run("tmjoa", "check", write_rows(sheet, rows[:1]), cwd=tmp_path)
+
+
+def test_checks_json_stays_alone_when_it_has_more_to_say(tmp_path):
+    done = run("tmjoa", "check", phantom_sheet(tmp_path, 7), "--json", cwd=tmp_path)
+    assert len(json.loads(done.stdout)) == 14
+    assert "GB of disk" in done.stderr
+
+
+def test_the_api_never_guesses_a_side_and_takes_a_lone_path(head):
+    with pytest.raises(UserError, match="not 'Left'"):
+        tmjoa.locate(head[0], side="Left")
+    ((_, joint),) = tmjoa.locate(str(head[0]), side="left")
+    assert joint.centre_lps == pytest.approx(head[1]["left"], abs=3)
 
 
 def test_import_writes_a_sheet_that_check_passes(tmp_path):
@@ -135,7 +150,7 @@ def test_evaluate_matches_proc(public_data, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -d")
 def test_input_past_a_limit_is_refused_within_a_small_memory_cap(tmp_path):
-    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 2000 2000 2000\nencoding: raw\nendian: little\n\n"
+    header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2000 2000 2000\nencoding: raw\n\n"
     (tmp_path / "huge.nrrd").write_text(header + "0" * 100)
     with zipfile.ZipFile(tmp_path / "many.zip", "w") as archive:
         for number in range(20_001):

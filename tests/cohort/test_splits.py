@@ -202,3 +202,16 @@ def test_a_saved_split_may_have_one_class_in_test_but_not_in_validation():
     assert split(negative_in("test"), folds.saved) == folds
     with pytest.raises(UserError, match="val has 0 positive"):
         split(negative_in("val"), folds.saved)
+
+
+def test_a_patient_whose_date_is_corrected_across_the_cut_is_not_lost():
+    rows = [
+        Row(day, str(day), Path(str(day)), day % 2, date=START + datetime.timedelta(day))
+        for day in range(40)
+    ]
+    settings = SplitSettings(protocol="date")
+    saved = make_folds(rows, settings, None).saved
+    rows[0], rows[-1] = replace(rows[0], date=rows[-1].date), replace(rows[-1], date=START)
+    (roles,) = make_folds(rows, settings, saved).roles
+    assert roles[0] == "test"
+    assert roles[-1] in ("train", "val")

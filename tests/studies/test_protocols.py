@@ -83,6 +83,10 @@ def test_with_shuffled_labels_the_test_auc_is_at_chance(study):
         assert figures["auc"] == pytest.approx(0.5, abs=0.12)  # three standard errors
 
 
+def test_tuning_refuses_folds(study):
+    assert "test set" in study.run("tmjoa", "tune", "tuned", fails=True).stderr
+
+
 def test_sealing_hides_every_test_figure(study):
     study.set("split", {"protocol": "holdout"})
     study.set("evaluate.sealed", True)

@@ -79,9 +79,11 @@ def test_a_kill_in_every_stage_loses_no_finished_work(study, clean):
     assert kept.keys() <= study.entries().keys()
 
 
-def test_failed_writes_and_then_changed_bytes(study, clean):
+def test_failed_writes_and_then_changed_bytes(study, clean, tmp_path):
     # Past this size every write fails, as on a full disk: the boxes fit and the weights do not.
-    done = study.run("bash", "-c", "ulimit -f 100; dvc repro", fails=True)
+    (tmp_path / "python").write_text(f'#!/bin/bash\nulimit -f 100\nexec "{sys.executable}" "$@"\n')
+    (tmp_path / "python").chmod(0o755)
+    done = study.run("dvc", "repro", fails=True, PATH=f"{tmp_path}:{ENVIRONMENT['PATH']}")
     assert "File too large" in done.stderr
     boxes = {entry for entry, file in study.entries().items() if file == "box.h5"}
     assert boxes

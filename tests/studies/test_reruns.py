@@ -150,7 +150,7 @@ def test_an_upgrade_reruns_the_stages_whose_code_changed(study, tmp_path):
     with (package / "training" / "loop.py").open("a") as file:
         file.write("# a later release\n")
     before = study.entries()
-    assert study.repro("evaluate", PYTHONPATH=str(tmp_path)) == TRAINING
+    assert study.repro("evaluate", PYTHONPATH=str(tmp_path)) == TRAINING - {"evaluate"}
     assert study.computed_since(before) == {}
     study.repro("evaluate")
 
@@ -175,6 +175,8 @@ def test_mistakes_stop_the_run_before_anything_is_computed(study):
     params, before = (study.root / "params.yaml").read_bytes(), study.entries()
     for key, value, message in [
         ("resample.box", 30, "resample.box: unknown key; did you mean box_mm?"),
+        ("backbones.tiny.image_size", 36, "a multiple of 8"),
+        ("finetunes.tuned.blocks", 5, "finetunes.tuned.blocks: the backbone has only 4"),
         ("backbones.tiny.checkpoint", "nobody/nothing", "hf download nobody/nothing --local-dir"),
     ]:
         study.set("resample.spacing_mm", 0.9)
@@ -183,6 +185,16 @@ def test_mistakes_stop_the_run_before_anything_is_computed(study):
         (study.root / "params.yaml").write_bytes(params)
     assert study.computed_since(before) == {}
     assert study.repro("evaluate") == set()
+
+
+def test_a_restored_split_takes_effect(study):
+    (saved,) = (study.root / "data/splits").iterdir()
+    parts = json.loads(saved.read_text())
+    patient = next(name for name, part in parts["holdout"].items() if part == "train")
+    parts["holdout"][patient] = "test"
+    saved.write_text(json.dumps(parts))
+    study.repro("evaluate")
+    assert {row["split"] for row in study.predictions() if row["patient"] == patient} == {"test"}
 
 
 def test_gc_frees_only_what_no_stage_uses(study):

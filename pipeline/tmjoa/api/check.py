@@ -10,8 +10,8 @@ from tmjoa.errors import UserError
 from tmjoa.params import Params, load_params
 from tmjoa.stages.boxes import store_boxes
 from tmjoa.stages.intake import take_in
+from tmjoa.stages.saved_split import split_rows
 from tmjoa.stages.source import own_source
-from tmjoa.stages.split import split_rows
 from tmjoa.stages.study import Study
 
 

@@ -7,7 +7,7 @@ from tmjoa.store.files import read_json
 
 
 def gc(*, dry_run: bool = False) -> tuple[int, int]:
-    """Delete what no current stage used when it last finished. Returns files and bytes."""
+    """Delete what no current stage used when it last ran. Returns files and bytes."""
     study = Study.require()
     stages = ["inputs", *dict(all_plans(load_params(study.params)))]
     lists = [study.used_keys / plan_file(study, stage).name for stage in stages]

@@ -1,9 +1,8 @@
 """Finding the condyles."""
 
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
+from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.errors import UserError
 from tmjoa.imaging.centres import Centre, Missing
 from tmjoa.imaging.markups import write_markups
@@ -14,7 +13,7 @@ from tmjoa.parallel import map_tasks
 
 
 def locate(
-    scans: Sequence[Path | str],
+    scans: Scans,
     *,
     side: Side | None = None,
     series: str | None = None,
@@ -22,10 +21,10 @@ def locate(
     markups: Path | str | None = None,
 ) -> list[tuple[Path, Centre | Missing]]:
     """Each scan's joints, found or missing. `markups` is a folder to write 3D Slicer points to."""
-    paths = [Path(scan) for scan in scans]
+    paths = as_paths(scans)
     if mask and len(paths) > 1:
         raise UserError("A mask belongs to one scan; give that scan alone.")
-    files = [Path(markups, f"{name}.mrk.json") for name in output_names(paths)] if markups else []
+    files = [Path(markups, f"{output_name(p, series)}.mrk.json") for p in paths] if markups else []
     if taken := [file for file in files if file.exists()]:
         raise UserError(f"{taken[0]} exists, and may hold your corrections. Choose another folder.")
 
@@ -37,7 +36,7 @@ def locate(
         except UserError as error:
             return [Missing(side, str(error))]
 
-    results = map_tasks(search, paths, "Locating")
+    results = map_tasks(search, [path.absolute() for path in paths], "Locating")
     for file, joints in zip(files, results, strict=False):
         if points := {
             joint.side: joint.centre_lps for joint in joints if isinstance(joint, Centre)
@@ -45,12 +44,3 @@ def locate(
             file.parent.mkdir(parents=True, exist_ok=True)
             write_markups(file, points)
     return [(path, joint) for path, joints in zip(paths, results, strict=True) for joint in joints]
-
-
-def output_names(scans: Sequence[Path]) -> list[str]:
-    """A file name for each scan's outputs. Scans of the same name are numbered."""
-    stems = [Path(scan.resolve().name.removesuffix(".gz")) for scan in scans]
-    names = [s.name if p.is_dir() else s.stem for s, p in zip(stems, scans, strict=True)]
-    if max(Counter(map(str.lower, names)).values(), default=1) == 1:
-        return names
-    return [f"{number}-{name}" for number, name in enumerate(names, 1)]

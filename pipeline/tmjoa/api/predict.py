@@ -1,12 +1,12 @@
 """Scoring new scans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from tmjoa.api.locate import output_names
 from tmjoa.api.models import bundle_folder, sheet_settings
+from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.cohort.rows import Row, group_rows
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
@@ -19,7 +19,7 @@ from tmjoa.stages.intake import stop_on
 
 def predict(
     model: Path | str,
-    scans: Sequence[Path | str] = (),
+    scans: Scans = (),
     *,
     sheet: Path | str | None = None,
     series: str | None = None,
@@ -33,7 +33,7 @@ def predict(
     """
     folder = bundle_folder(model)
     bundle = read_bundle(folder)
-    paths, wanted = [Path(scan) for scan in scans], Target(**target)
+    paths, wanted = as_paths(scans), Target(**target)
     if sheet and (series or wanted != Target()):
         raise UserError("Give sides, centres and the like in the sheet or as options, not both.")
     if wanted.centre_lps and len(wanted.centre_lps) < 3 and bundle.modality == "cbct":
@@ -49,13 +49,13 @@ def predict(
 
     loaded = Model(folder, bundle)
     results: list[Prediction | Refusal] = []
-    names = output_names([request.scan for request in requests])
-    for name, outcomes in zip(names, score_scans(loaded, requests), strict=True):
+    for request, outcomes in zip(requests, score_scans(loaded, requests), strict=True):
         results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
         if report:
             from tmjoa.report.scan import write_scan_report
 
-            write_scan_report(Path(report), name, loaded, outcomes)
+            name = output_name(request.scan, request.series)
+            write_scan_report(Path(report), name, request.scan, loaded, outcomes)
     return results
 
 

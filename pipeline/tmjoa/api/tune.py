@@ -55,6 +55,13 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
         raise UserError(f"{experiment} already chooses its one setting by cross-validation.")
     _bring_up_to_date(study, settings.slices)
     present = _fitter(study, params, experiment)
+    folds = present.folds
+    if len(folds.roles) > 1 and len(folds.ever("train", "val", "test")) == len(folds.cases):
+        raise UserError(
+            "With folds, each test case validates in another fold, so tuning would choose on the "
+            "test set. Set split.protocol to holdout or date, or keep patients back by marking "
+            "them test in the sheet's split column."
+        )
     present.prepare()
     search, state = _open_search(present), optuna.trial.TrialState
     finished = len(search.get_trials(states=(state.COMPLETE, state.PRUNED)))

@@ -102,7 +102,7 @@ def _report_missing(heading: str, missing: Iterable[tuple[Path, Any]], served: s
     """Name each missing joint, and fail unless its scan gave another, as half a head does."""
     failed = False
     for scan, joint in missing:
-        reason = joint.reason.removeprefix(f"{scan}: ")
+        reason = joint.reason.removeprefix(f"{scan.absolute()}: ")
         remark(f"{heading}: {scan}{f', {joint.side}' if joint.side else ''}: {reason}")
         failed |= scan not in served
     if failed:

@@ -137,8 +137,11 @@ def _by_date(
         memory["cut"] = {"test_from": chosen.isoformat()}
     cut = datetime.date.fromisoformat(memory["cut"]["test_from"])
     parts = memory.setdefault("date", {})
-    for patient, date in first_visit.items():
-        parts.setdefault(patient, "test" if date >= cut else "train")
+    for patient, own in patients.items():
+        sides = {"test" if row.date and row.date >= cut else "train" for row in own}
+        # Dates corrected across the cut move a patient, who would else have no row left.
+        if parts.get(patient) not in sides:
+            parts[patient] = "train" if "train" in sides else "test"
 
     def role(row: Row) -> str:
         by_date = "test" if row.date and row.date >= cut else "train"

@@ -35,6 +35,13 @@ class Target:
     mirrored: bool = False
     frame: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.side not in (None, *SIDES):
+            raise UserError(f"The side must be 'left' or 'right', not {self.side!r}.")
+        for name in ("landmarks", "mask"):
+            if path := getattr(self, name):  # absolute, for workers that run in another folder
+                object.__setattr__(self, name, Path(path).absolute())
+
 
 @dataclass(frozen=True)
 class Prepared:

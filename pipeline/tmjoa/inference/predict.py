@@ -47,11 +47,11 @@ Scored = tuple[Prediction, Prepared]
 
 def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scored | Refusal]]:
     """The results of each request in turn."""
-    bundle = model.bundle
+    bundle, here = model.bundle, Path.cwd()  # a cluster's workers run in another folder
 
     def prepare(request: Request) -> list[Prepared | Missing]:
         return prepare_scan(
-            request.scan, request.series, request.targets, bundle.modality, bundle.resample
+            here / request.scan, request.series, request.targets, bundle.modality, bundle.resample
         )
 
     def prepared() -> Iterator[list[Prepared | Missing]]:

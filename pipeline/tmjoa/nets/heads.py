@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor, cat, nn, ones, zeros
 
 from tmjoa.nets.backbone import Tail
+from tmjoa.nets.dense import Dense
+from tmjoa.nets.device import arithmetic
 
 ATTENTION_WIDTH = 128
 
@@ -31,7 +33,7 @@ class Head(nn.Module):
         width = spec.width * (2 * spec.planes if spec.pool == "logistic" else 1)
         if spec.pool == "attention":
             self.attention = nn.Sequential(
-                nn.Linear(width, ATTENTION_WIDTH, bias=False),
+                Dense(width, ATTENTION_WIDTH, bias=False),
                 nn.Tanh(),
                 nn.Linear(ATTENTION_WIDTH, 1, bias=False),
             )
@@ -41,21 +43,22 @@ class Head(nn.Module):
             self.hidden.extend([nn.Linear(width, spec.hidden), nn.ReLU()])
         self.output = nn.Linear(spec.hidden or width, 1)
 
-    def slice_weights(self, vectors: Tensor) -> Tensor:
+    def slice_weights(self, vectors: Tensor, precision: str = "float32") -> Tensor:
         """(bags, slices), summing to one over each bag."""
         if self.spec.pool == "attention":
-            scores: Tensor = self.attention(vectors)
-            return scores[..., 0].softmax(1)
+            with arithmetic(precision):
+                scores: Tensor = self.attention(vectors)
+            return scores.squeeze(2).float().softmax(1)
         return vectors.new_full(vectors.shape[:2], 1 / vectors.shape[1])
 
-    def forward(self, vectors: Tensor) -> Tensor:
+    def forward(self, vectors: Tensor, precision: str = "float32") -> Tensor:
         """(bags, slices, width) -> (bags,)."""
         if self.spec.pool == "logistic":
             pooled = plane_statistics(vectors, self.spec.planes)
         else:
-            pooled = (self.slice_weights(vectors)[:, None] @ vectors)[:, 0]
+            pooled = self.slice_weights(vectors, precision).unsqueeze(1).bmm(vectors).squeeze(1)
         logits: Tensor = self.output(self.hidden(self.dropout(pooled)))
-        return logits[:, 0]
+        return logits.squeeze(1)
 
 
 class Familiarity(nn.Module):
@@ -89,13 +92,13 @@ class Network(nn.Module):
         self.head, self.tail = head, tail
         self.familiarity = Familiarity(head.spec.width)
 
-    def vectors(self, features: Tensor) -> Tensor:
+    def vectors(self, features: Tensor, precision: str = "float32") -> Tensor:
         if self.tail is None:
             return features
-        vectors: Tensor = self.tail(features.flatten(0, 1))
-        return vectors.reshape(*features.shape[:2], -1)
+        with arithmetic(precision):
+            vectors: Tensor = self.tail(features.flatten(0, 1))
+        return vectors.float().reshape(*features.shape[:2], -1)
 
-    def forward(self, features: Tensor) -> Tensor:
-        vectors = self.vectors(features)
-        logits: Tensor = self.head(vectors.float())
+    def forward(self, features: Tensor, precision: str = "float32") -> Tensor:
+        logits: Tensor = self.head(self.vectors(features, precision), precision)
         return logits

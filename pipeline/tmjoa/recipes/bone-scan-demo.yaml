@@ -12,7 +12,7 @@ phantom:                  # synthetic scans in place of a sheet: no result says 
 
 split:                    # needs a `date` column; a patient is never on both sides of the cut
   protocol: date
-  test: 0.24              # the share of latest visits; or fix the cut with test_from: 2022-01-01
+  test: 0.24              # the share of latest visits; or fix the cut with test_from: "2022-01-01"
   val: 0.2                # share of the other patients
   seed: 0
 
@@ -31,6 +31,7 @@ training:                 # shared by all experiments; each may set its own valu
   plateau_factor: 1       # a constant learning rate
   label_smoothing: 0
   dropout: 0.3
+  precision: float32      # exact arithmetic
   batch_size: 16
   epochs: 15
   patience: 8             # epochs without a better validation AUC before stopping
@@ -47,9 +48,8 @@ heads:
 
 finetunes:
   vgg16-finetuned: {slices: image, backbone: vgg16, hidden: 128, blocks: 1, start_from: vgg16-frozen,
-                    lr: 1e-5, backbone_lr: 1e-5, precision: float32}
-  vgg16-lite: {slices: image, backbone: lite, augmentation: fresh, lr: 1e-3, backbone_lr: 1e-3,
-               precision: float32, epochs: 30, patience: 15}
+                    lr: 1e-5, backbone_lr: 1e-5}
+  vgg16-lite: {slices: image, backbone: lite, lr: 1e-3, backbone_lr: 1e-3, epochs: 30, patience: 15}
 
 ensembles:                # each is the mean probability of its members
   frozen-finetuned: [vgg16-frozen, vgg16-finetuned]

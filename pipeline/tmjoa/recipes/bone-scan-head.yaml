@@ -11,7 +11,7 @@ cohort:
 
 split:                    # needs a `date` column; a patient is never on both sides of the cut
   protocol: date
-  test: 0.24              # the share of latest visits; or fix the cut with test_from: 2022-01-01
+  test: 0.24              # the share of latest visits; or fix the cut with test_from: "2022-01-01"
   val: 0.2                # share of the other patients
   seed: 0
 
@@ -30,6 +30,7 @@ training:                 # shared by all experiments; each may set its own valu
   plateau_factor: 1       # a constant learning rate
   label_smoothing: 0
   dropout: 0.3
+  precision: float32      # exact arithmetic
   batch_size: 64          # accumulated over smaller passes where memory needs it
   epochs: 100
   patience: 20            # epochs without a better validation AUC before stopping
@@ -46,9 +47,8 @@ heads:
 
 finetunes:
   vgg16-finetuned: {slices: image, backbone: vgg16, hidden: 128, blocks: 1, start_from: vgg16-frozen,
-                    lr: 1e-6, backbone_lr: 1e-6, precision: float32}
-  vgg16-lite: {slices: image, backbone: lite, augmentation: fresh, lr: 1e-3, backbone_lr: 1e-3,
-               precision: float32}
+                    lr: 1e-6, backbone_lr: 1e-6}
+  vgg16-lite: {slices: image, backbone: lite, lr: 1e-3, backbone_lr: 1e-3}
 
 ensembles:                # each is the mean probability of its members
   frozen-finetuned: [vgg16-frozen, vgg16-finetuned]

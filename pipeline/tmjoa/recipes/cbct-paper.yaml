@@ -42,6 +42,7 @@ training:                 # shared by all experiments; the comments give the pap
   plateau_factor: 0.5     # 0.4 to 0.5
   label_smoothing: 0.05   # 0 to 0.1
   dropout: 0.3
+  precision: float32      # exact arithmetic
   flip: true
   rotation_deg: 10
   views: 4                # frozen heads draw from this many stored versions of each slice
@@ -55,14 +56,14 @@ heads:                    # frozen backbones
   rad-dino-frozen: {slices: axial-24, backbone: rad-dino}
 
 finetunes:                # the last two blocks at 5e-5, with new augmentation at every step
-  imagenet-partial: {slices: axial-24, backbone: imagenet, augmentation: fresh, precision: float32}
-  dinov1-partial: {slices: axial-24, backbone: dinov1, augmentation: fresh, precision: float32}
-  registers-partial: {slices: axial-24, backbone: registers, augmentation: fresh, precision: float32}
-  dinov2-518-partial: {slices: axial-24, backbone: dinov2-518, augmentation: fresh, precision: float32}
-  dinov2-224-partial: {slices: axial-24, backbone: dinov2-224, augmentation: fresh, precision: float32}
-  mean-pooling: {slices: axial-24, backbone: dinov2-518, augmentation: fresh, precision: float32, pool: mean}
-  sagittal: {slices: sagittal-24, backbone: dinov2-518, augmentation: fresh, precision: float32}
-  twelve-slices: {slices: axial-12, backbone: dinov2-518, augmentation: fresh, precision: float32}
+  imagenet-partial: {slices: axial-24, backbone: imagenet, augmentation: fresh}
+  dinov1-partial: {slices: axial-24, backbone: dinov1, augmentation: fresh}
+  registers-partial: {slices: axial-24, backbone: registers, augmentation: fresh}
+  dinov2-518-partial: {slices: axial-24, backbone: dinov2-518, augmentation: fresh}
+  dinov2-224-partial: {slices: axial-24, backbone: dinov2-224, augmentation: fresh}
+  mean-pooling: {slices: axial-24, backbone: dinov2-518, augmentation: fresh, pool: mean}
+  sagittal: {slices: sagittal-24, backbone: dinov2-518, augmentation: fresh}
+  twelve-slices: {slices: axial-12, backbone: dinov2-518, augmentation: fresh}
 
 evaluate:
   threshold: f1           # as in the paper; or youden, or sensitivity

@@ -1,5 +1,7 @@
 """The methods paragraph's sentences on data and models, from the settings really used."""
 
+from collections.abc import Set
+
 from tmjoa.params import (
     LITE,
     FinetuneSettings,
@@ -38,9 +40,15 @@ def preprocessing(modality: Modality, settings: ResampleSettings) -> str:
     }[modality]
 
 
-def splitting(settings: SplitSettings, folds: int, *, from_sheet: bool) -> str:
-    if from_sheet and settings.protocol == "holdout":
-        return "Patients were assigned to training, validation and test as the label sheet gave."
+def splitting(settings: SplitSettings, folds: int, *, from_sheet: Set[str | None]) -> str:
+    """`from_sheet` holds the values of the sheet's split column, and None if some row lacks one."""
+    if settings.protocol == "holdout" and from_sheet != {None}:
+        if None not in from_sheet and "val" in from_sheet:
+            return "Patients were assigned to training, validation and test by the label sheet."
+        return (
+            "Patients kept the parts that the label sheet gave; what it left open was assigned by "
+            "patient, stratified by label and site."
+        )
     tested = {
         "holdout": f"{settings.test:.0%} of patients, stratified by label and site, were held out",
         "kfold": f"Each of {folds} folds of patients, stratified by label and site, was held out",
@@ -88,12 +96,20 @@ def training(name: str, line: str, settings: HeadSettings) -> str:
     loss = (
         f"focal loss (gamma {settings.focal_gamma:g})" if settings.focal_gamma else "cross-entropy"
     )
+    if settings.weight_decay:
+        rates += f", weight decay {settings.weight_decay:g}"
+    shortcuts = []
+    if settings.precision == "auto" and (finetune or settings.pool == "attention"):
+        shortcuts.append("bfloat16 arithmetic where the hardware had it")
+    if finetune and finetune.token_share < 1:
+        shortcuts.append(f"a random {finetune.token_share:.0%} of the patch tokens")
     details = [
         f"{'AdamW' if settings.weight_decay else 'Adam'} ({rates})",
         f"class-weighted {loss}",
         f"label smoothing {settings.label_smoothing:g}",
         f"dropout {settings.dropout:g}",
         f"batches of {settings.batch_size}",
+        *shortcuts,
         _augmentation(settings, fresh=bool(finetune and finetune.augmentation == "fresh")),
     ]
     start = f", starting from {finetune.start_from}," if finetune and finetune.start_from else ""

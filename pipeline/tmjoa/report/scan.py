@@ -17,14 +17,15 @@ TOP_SLICES = 3
 
 
 def write_scan_report(
-    folder: Path, name: str, model: Model, outcomes: Sequence[Scored | Refusal]
+    folder: Path, name: str, scan: Path, model: Model, outcomes: Sequence[Scored | Refusal]
 ) -> None:
     """Write `name`.html and, if anything was scored, `name`-heat.nii.gz."""
     scored = [each for each in outcomes if not isinstance(each, Refusal)]
     explained = [explain(model, case.box) for _, case in scored]
     page = render(
         "scan.html",
-        title=name,
+        title=scan.resolve().name,
+        scan=scan,
         synthetic=model.bundle.synthetic,
         model=model.bundle.name,
         notice=model.bundle.notice,
@@ -37,6 +38,8 @@ def write_scan_report(
         png_uri=png_uri,
     )
     write_whole(folder / f"{name}.html", page.encode())
+    for side in ("", "-left", "-right"):  # of an earlier model or crop
+        (folder / f"{name}{side}-heat.nii.gz").unlink(missing_ok=True)
     if any(explained):
         facts = scored[0][1].facts
         # A bone scan's two sides lie in different frames, which one map cannot hold.

@@ -13,15 +13,20 @@ from tmjoa.store.hashing import hash_code_now
 
 
 def run_stage(study: Study, stage: str) -> None:
-    if stage == "inputs":
-        importlib.import_module(module_of(stage)).run(study, load_params(study.params))
-    else:
-        arguments = _unchanged_plan(study, stage, "since the stage `inputs` last ran")
-        importlib.import_module(module_of(stage)).run(study, **arguments)
-        # DVC would record the edited settings against the output of the old ones.
-        _unchanged_plan(study, stage, "while it ran")
-    if study.store.used:
-        keys = study.used_keys / plan_file(study, stage).name
+    keys = study.used_keys / plan_file(study, stage).name
+    try:
+        if stage == "inputs":
+            importlib.import_module(module_of(stage)).run(study, load_params(study.params))
+        else:
+            arguments = _unchanged_plan(study, stage, "since the stage `inputs` last ran")
+            importlib.import_module(module_of(stage)).run(study, **arguments)
+            # DVC would record the edited settings against the output of the old ones.
+            _unchanged_plan(study, stage, "while it ran")
+    except BaseException:
+        # So that `tmjoa gc` spares what the next attempt will need.
+        study.store.used.update(read_json(keys) if keys.exists() else ())
+        raise
+    finally:
         write_json(keys, sorted(study.store.used))
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tmjoa.errors import UserError
 from tmjoa.nets.checkpoints import checkpoint_files, public_name
-from tmjoa.params import BackboneSettings
-from tmjoa.stages.plans import Features
+from tmjoa.params import BackboneSettings, Params
 from tmjoa.stages.study import Study
 from tmjoa.store.digests import hash_group, remembered_hashes
 from tmjoa.store.entries import Facts, Files
@@ -37,18 +36,26 @@ class StoredBackbone:
         return hash(self.identity)
 
 
-def record_weights(study: Study, name: str, settings: BackboneSettings) -> None:
-    files = checkpoint_files(settings.checkpoint, study.home)
-    record = {
-        "checkpoint": public_name(settings.checkpoint, study.home),
-        "weights": remembered_hashes(study.store, {name: files})[name],
-    }
-    write_json(study.inputs / "weights" / f"{name}.json", record)
+def record_backbones(study: Study, params: Params) -> None:
+    """Fingerprint the checkpoints in use, and open new ones, so that their faults show at once."""
+    depths = {}
+    for name in sorted({experiment.backbone for experiment in params.experiments.values()}):
+        settings = params.backbones[name]
+        files = checkpoint_files(settings.checkpoint, study.home)
+        record = {
+            "checkpoint": public_name(settings.checkpoint, study.home),
+            "weights": remembered_hashes(study.store, {name: files})[name],
+        }
+        write_json(study.inputs / "weights" / f"{name}.json", record)
+        known = study.store.unverified(_key(record, settings))
+        depths[name] = (known or stored_backbone(study, name, settings)).facts["depth"]
+    for name, finetune in params.finetunes.items():
+        if finetune.blocks > (depth := depths[finetune.backbone]):
+            raise UserError(f"finetunes.{name}.blocks: the backbone has only {depth}.")
 
 
-def stored_backbone(study: Study, features: Features) -> StoredBackbone:
-    record = read_json(study.inputs / "weights" / f"{features.backbone_name}.json")
-    settings = features.backbone
+def stored_backbone(study: Study, name: str, settings: BackboneSettings) -> StoredBackbone:
+    record = read_json(study.inputs / "weights" / f"{name}.json")
 
     def convert() -> tuple[Files, Facts]:
         from tmjoa.nets.pretrained import open_checkpoint
@@ -61,9 +68,12 @@ def stored_backbone(study: Study, features: Features) -> StoredBackbone:
         facts = {"spec": backbone.spec, "depth": len(backbone.blocks)}
         return {"weights": to_bytes(backbone.state_dict())}, facts
 
-    key = hash_values(hash_code("tmjoa.nets.pretrained"), record["weights"], settings.shape)
-    entry = study.store.memo(key, convert)
+    entry = study.store.memo(_key(record, settings), convert)
     return StoredBackbone(**record, path=study.store.path(entry, "weights"), facts=entry.facts)
+
+
+def _key(record: dict[str, str], settings: BackboneSettings) -> str:
+    return hash_values(hash_code("tmjoa.nets.pretrained"), record["weights"], settings.shape)
 
 
 @lru_cache(maxsize=1)

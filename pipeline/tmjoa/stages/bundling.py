@@ -26,7 +26,10 @@ def write_bundles(study: Study, params: Params, results: Results) -> None:
     networks = {}
     for name, fits in results.runs.items():
         experiment = experiment_of(params, name)
-        backbone, settings = stored_backbone(study, experiment.features), experiment.settings
+        backbone, settings = (
+            stored_backbone(study, *experiment.features.backbone),
+            experiment.settings,
+        )
         files[backbone.path.name] = backbone.path
         files |= {fit["weights"]: weights_file(study.run(name), fit["weights"]) for fit in fits}
         networks[name] = NetworkRecord(

@@ -32,9 +32,6 @@ def finetune_fitter(study: Study, experiment: Experiment) -> Fitter:
     settings, folds = experiment.settings, Folds.read(study)
     assert isinstance(settings, FinetuneSettings)
     views = Views.of(study, experiment.features, settings.blocks, settings.precision)
-    depth = views.backbone.facts["depth"]
-    if settings.blocks > depth:
-        raise UserError(f"finetunes.{experiment.name}.blocks: the backbone has only {depth}.")
     start = None
     if head := experiment.start:
         embeddings = Embeddings.gather(Views.of(study, head.features), head.features)
@@ -45,6 +42,13 @@ def finetune_fitter(study: Study, experiment: Experiment) -> Fitter:
     return Fitter(
         study, experiment, folds, views.backbone, digests, tokens.bags, tokens.store, start
     )
+
+
+def _budget_bytes() -> float:
+    try:
+        return 1e9 * max(0, float(os.environ.get(BUDGET_VARIABLE) or "inf"))
+    except ValueError:
+        raise UserError(f"{BUDGET_VARIABLE} must be a number of GB, such as 20.") from None
 
 
 @dataclass
@@ -76,7 +80,7 @@ class Tokens:
         self.entries, missing = self.views.find(self.wanted)
         size = self.views.size_bytes(missing)
         budget = SHARE_OF_FREE_DISK * self.views.store.free_bytes()
-        budget = min(budget, 1e9 * float(os.environ.get(BUDGET_VARIABLE, "inf")))
+        budget = min(budget, _budget_bytes())
         if size > budget:
             print(
                 f"The trunk's tokens need {size / 1e9:.1f} GB and {budget / 1e9:.1f} GB may be "

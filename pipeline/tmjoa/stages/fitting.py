@@ -108,9 +108,8 @@ def write_run(fitter: Fitter, stage: str) -> None:
         link_or_copy(store.path(fit, "weights"), folder / f"{checksum}.safetensors")
         cases = [folds.cases[index] for index in folds.having(fold, "val", "test")]
         probabilities = dict(zip(cases, scores.facts["probabilities"], strict=True))
-        fits.append(
-            {"fold": fold, "seed": seed, "weights": checksum, **fit.facts, "scores": probabilities}
-        )
+        about = {"fold": fold, "seed": seed, "weights": checksum}
+        fits.append(about | fit.facts | {"scores": probabilities})
     write_json(folder / "run.json", fits)
 
     def mean(name: str) -> float:

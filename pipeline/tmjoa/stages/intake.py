@@ -15,7 +15,7 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.files import scan_files
 from tmjoa.imaging.header import Header, read_header
 from tmjoa.parallel import map_tasks
-from tmjoa.params import CohortSettings
+from tmjoa.params import JAW_MODALITIES, CohortSettings
 from tmjoa.store.digests import remembered_hashes
 from tmjoa.store.entries import Store
 from tmjoa.store.hashing import hash_code, hash_values
@@ -25,7 +25,7 @@ from tmjoa.store.hashing import hash_code, hash_values
 class Intake:
     rows: list[Row]
     problems: list[Problem]
-    cases: list[str | None]  # per row; None if it is excluded, unlabelled or has no scan
+    cases: list[str | None]  # per row; None if it is excluded, unlabelled or incomplete
     contents: dict[str, dict[str, Any]]  # per case: all that decides its box, and no path or label
 
     @property
@@ -57,8 +57,7 @@ def take_in(sheet: Path, settings: CohortSettings, store: Store, scans: Path | N
         for row in read.rows
     ]
     contents = [
-        _content(row, digests) if row.included and digests.keys() >= set(_paths(row)) else None
-        for row in rows
+        _content(row, digests) if _is_case(row, settings, digests) else None for row in rows
     ]
     problems += cross_check(rows, digests, headers)
     cases = [hash_values(content) if content else None for content in contents]
@@ -71,6 +70,11 @@ def take_in(sheet: Path, settings: CohortSettings, store: Store, scans: Path | N
 def stop_on(problems: Iterable[Problem], where: str) -> None:
     if fatal := in_sheet_order(problem for problem in problems if problem.fatal):
         raise UserError("\n  ".join([f"{where} needs correcting:", *map(str, fatal)]))
+
+
+def _is_case(row: Row, settings: CohortSettings, digests: dict[Path, str]) -> bool:
+    sided = row.side or settings.modality not in JAW_MODALITIES
+    return bool(row.included and sided and digests.keys() >= set(_paths(row)))
 
 
 def _paths(row: Row) -> list[Path]:

@@ -28,8 +28,7 @@ class Features:
     """All that decides what the frozen part of a backbone gives."""
 
     slice_set: str
-    backbone_name: str
-    backbone: BackboneSettings
+    backbone: tuple[str, BackboneSettings]  # its name in params.yaml, and its settings
     views: int
     augment: AugmentSettings | None  # None where there is no view to augment
     summary: bool  # the logistic head's description of each slice, rather than its vector
@@ -50,8 +49,7 @@ def experiment_of(params: Params, name: str) -> Experiment:
     views = 1 if logistic else settings.views
     features = Features(
         settings.slices,
-        settings.backbone,
-        params.backbones[settings.backbone],
+        (settings.backbone, params.backbones[settings.backbone]),
         views,
         part_of(settings, AugmentSettings) if views > 1 else None,
         logistic,

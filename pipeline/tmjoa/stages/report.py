@@ -25,7 +25,7 @@ def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
     analysis, folds, modality = results.analysis, results.folds, params.cohort.modality
     lines = {name: _describe(study, params, results, name) for name in analysis.names}
-    from_sheet = any(row.split for row in results.rows)
+    from_sheet = {row.split for row in results.rows}
     context = Context(
         title=TITLES[modality],
         synthetic=folds.synthetic,

@@ -31,6 +31,6 @@ def head_fitter(study: Study, experiment: Experiment, embeddings: Embeddings) ->
 
         return HeldBags(torch.from_numpy(embeddings.vectors[rows]).to(device()))
 
-    backbone = stored_backbone(study, experiment.features)
+    backbone = stored_backbone(study, *experiment.features.backbone)
     digests = [embeddings.digests[row] for row in rows]
     return Fitter(study, experiment, folds, backbone, digests, open_bags)

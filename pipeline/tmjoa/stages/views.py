@@ -38,7 +38,10 @@ class Views:
         cls, study: Study, features: Features, tail_blocks: int = 0, precision: str = "float32"
     ) -> "Views":
         shelf = Shelf.open(study.slices(features.slice_set))
-        backbone, augment = stored_backbone(study, features), features.augment or AugmentSettings()
+        backbone, augment = (
+            stored_backbone(study, *features.backbone),
+            features.augment or AugmentSettings(),
+        )
         return cls(study.store, shelf, backbone, augment, tail_blocks, precision)
 
     @cached_property

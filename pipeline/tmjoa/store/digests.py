@@ -16,8 +16,8 @@ SETTLE_NS = 2_000_000_000
 
 
 def hash_group(files: Sequence[Path]) -> str:
-    """One hash for the files of a scan or a checkpoint, whatever they are called."""
-    return hash_values(sorted(map(hash_file, files)))
+    """One hash for the files of a scan or a checkpoint, from their contents in order."""
+    return hash_values(list(map(hash_file, files)))
 
 
 def remembered_hashes(store: Store, groups: Mapping[K, Sequence[Path]]) -> dict[K, str]:

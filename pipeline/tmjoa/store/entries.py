@@ -8,6 +8,7 @@ Anything missing or damaged is a miss, so the folder can be deleted at any time.
 
 import json
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,13 +42,21 @@ class Store:
     def get(self, key: str) -> Entry | None:
         """The entry, if its record and each of its files still match their checksums."""
         self.used.add(key)
-        entry = self._record(key)
+        entry = self.unverified(key)
         try:
             if entry and all(hash_file(self._blob(s)) == s for s in entry.checksums.values()):
                 return entry
         except FileNotFoundError:
             pass
         return None
+
+    def unverified(self, key: str) -> Entry | None:
+        """The entry, for its facts: its files are not looked at."""
+        try:
+            checksum, body = read_json(self._entry(key))
+        except (FileNotFoundError, ValueError):
+            return None
+        return Entry(*body) if checksum == hash_values(key, body) else None
 
     def put(self, key: str, files: Files, facts: Facts | None = None) -> Entry:
         checksums = {name: hash_bytes(data) for name, data in files.items()}
@@ -90,23 +99,18 @@ class Store:
                 "Free some (`tmjoa gc` may help) and run `dvc repro` again."
             )
         if need >= 0.05:
-            print(f"{what} need up to {need:.1f} GB of disk; {free:.0f} GB is free.", flush=True)
+            print(
+                f"{what} need up to {need:.1f} GB of disk; {free:.0f} GB is free.", file=sys.stderr
+            )
 
     def unused_files(self, keys: Iterable[str]) -> list[Path]:
         """Every record and blob that none of `keys` needs."""
         keep: set[Path] = set()
         for key in keys:
-            if entry := self._record(key):
+            if entry := self.unverified(key):
                 keep.update([self._entry(key), *map(self._blob, entry.checksums.values())])
         present = [*self.root.glob("entries/*/*"), *self.root.glob("blobs/*/*")]
         return [path for path in present if path not in keep]
-
-    def _record(self, key: str) -> Entry | None:
-        try:
-            checksum, body = read_json(self._entry(key))
-        except (FileNotFoundError, ValueError):
-            return None
-        return Entry(*body) if checksum == hash_values(key, body) else None
 
     def _entry(self, key: str) -> Path:
         return self.root / "entries" / key[:2] / key

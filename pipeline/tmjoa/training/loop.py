@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tmjoa.errors import UserError
-from tmjoa.nets.device import arithmetic, device, to_device
+from tmjoa.nets.device import device, to_device
 from tmjoa.nets.heads import Network
 from tmjoa.stats.roc import auc
 from tmjoa.training.bags import Bags
@@ -38,7 +38,7 @@ class Recipe:
     plateau_factor: float = 0.5
     label_smoothing: float = 0
     focal_gamma: float = 0
-    precision: str = "float32"
+    precision: str = "auto"
     token_share: float = 1
 
 
@@ -95,9 +95,7 @@ class Trainer:
             features = self.bags.augmented(cases[chunk], generator)
             if self.network.tail and self.recipe.token_share < 1:
                 features = self.network.tail.thinned(features, self.recipe.token_share, generator)
-            with arithmetic(self.recipe.precision):
-                logits = self.network(features)
-            loss = self._losses(logits.float(), to_device(labels[chunk])).sum()
+            loss = self._losses(self._logits(features), to_device(labels[chunk])).sum()
             (loss / len(cases)).backward()
             total += loss.detach()
         for optimizer in self.optimizers.values():
@@ -146,8 +144,8 @@ class Trainer:
                 self.recipe.batch_size
             )
         )
-        with arithmetic(self.recipe.precision):
-            logits = predict_logits(self.network, self.bags, self.val.cases)
+        self.network.eval()
+        logits = over_bags(self._logits, self.bags, self.val.cases).cpu()
         val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
         if not math.isfinite(val_loss):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
@@ -162,6 +160,10 @@ class Trainer:
         if self.best_epoch == epoch:
             self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
         return record
+
+    def _logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.network(features, self.recipe.precision)
+        return logits
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         smoothing = self.recipe.label_smoothing

@@ -107,5 +107,5 @@ def _write_png(path: Path, image: Array) -> None:
 
 
 def _write_nifti(path: Path, voxels: Array) -> None:
-    image = nibabel.Nifti1Image(voxels.T, AFFINE_RAS)  # type: ignore[no-untyped-call]
+    image = nibabel.Nifti1Image(voxels.T, AFFINE_RAS)
     path.write_bytes(gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

@@ -19,7 +19,7 @@ stages:
 
   split:
     cmd: python -m tmjoa.stages split
-    deps: [data/inputs/plans/split.json, data/inputs/rows.json]
+    deps: [data/inputs/plans/split.json, data/inputs/rows.json, data/inputs/split.json]
     params: [split]
     outs:
       - data/folds.json: {cache: false}
