@@ -30,7 +30,13 @@ def to_bytes(tensors: Mapping[str, Tensor]) -> bytes:
 def build_backbone(spec: dict[str, Any], tensors: Mapping[str, Tensor]) -> Backbone:
     with torch.device("meta"):  # skips drawing random weights that would be overwritten
         backbone = KINDS[spec["kind"]](spec)
-    backbone.load_state_dict(tensors, assign=True)
+    # Convolutions run channels-last, and would otherwise reorder their weights at every call.
+    last = {
+        n: t.contiguous(memory_format=torch.channels_last)
+        for n, t in tensors.items()
+        if t.ndim == 4
+    }
+    backbone.load_state_dict({**tensors, **last}, assign=True)
     return backbone.requires_grad_(False).eval().to(device())
 
 
