@@ -128,3 +128,25 @@ def test_stored_and_held_bags_draw_one_view_per_slice():
         assert (batch % 100).tolist() == [list(range(50))] * 2
         assert set((batch[0] // 100 % 10).tolist()) == {0, 1, 2, 3}
         assert bags.plain([2]).flatten().tolist() == list(range(2000, 2050))
+
+
+def test_features_that_fit_on_the_device_are_read_once():
+    tokens, reads = np.random.default_rng(0).normal(size=(3, 4, 8)).astype(np.float16), []
+
+    def read(case, view, positions):
+        reads.append(case)
+        return tokens[case, positions]
+
+    bags = StoredBags(read, views=1, slices=4, room_bytes=2 * tokens[0].nbytes)
+    for _ in range(2):
+        assert bags.augmented([0, 1, 2], torch.Generator()).tolist() == tokens.tolist()
+    assert reads == [0, 1, 2, 2]
+
+
+def test_thinning_keeps_the_prefix_and_a_different_share_of_each_images_patches():
+    backbone = from_transformers(tiny_model("dinov2_with_registers"), (32, 32), IMAGENET)
+    numbered = torch.arange(20.0).view(1, 1, 20, 1).expand(5, 6, 20, 2)
+    kept = backbone.shared_tail(2).thinned(numbered, 0.25, torch.Generator().manual_seed(0))
+    rows = kept[..., 1].flatten(0, 1).long().tolist()
+    assert all(row[:4] == [0, 1, 2, 3] and len(set(row)) == len(row) == 8 for row in rows)
+    assert {patch for row in rows for patch in row[4:]} == set(range(4, 20))

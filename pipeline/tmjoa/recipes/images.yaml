@@ -36,10 +36,13 @@ training:                 # shared by all experiments; each may set its own valu
 heads:                    # experiments on a frozen backbone, one line each
   dinov2-logistic: {slices: image, backbone: small, pool: logistic}
   vgg16-logistic: {slices: image, backbone: vgg16, pool: logistic}
+  # For the bone-scan paper's other two models, uncomment the lines for vgg16-frozen and -finetuned.
+  # vgg16-frozen: {slices: image, backbone: vgg16, hidden: 128, lr: 3e-4}
 
 finetunes:                # experiments that also train the backbone
   vgg16-lite: {slices: image, backbone: lite, lr: 1e-3, backbone_lr: 1e-3, epochs: 40, patience: 20,
                precision: float32}
+  # vgg16-finetuned: {slices: image, backbone: vgg16, hidden: 128, blocks: 1, start_from: vgg16-frozen, lr: 1e-5, backbone_lr: 1e-5, epochs: 10}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
 auto: true                # adds the model `auto`, which weights the experiments on validation

@@ -1,6 +1,7 @@
 """Stage `finetune`: the backbone's last blocks and a head, on stored trunk tokens."""
 
 import os
+import time
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 BUDGET_VARIABLE = "TMJOA_TOKEN_GB"  # the most disk that one stage's new tokens may take
 SHARE_OF_FREE_DISK = 0.8
+# By device: a trunk that gives tokens faster than this beats reading them from a good disk.
+DISK_BYTES_PER_S = {"cuda": 1e9}
 
 
 def run(study: Study, experiment: Experiment) -> None:
@@ -78,6 +81,9 @@ class Tokens:
 
     def store(self) -> None:
         self.entries, missing = self.views.find(self.wanted)
+        if missing and self._trunk_beats_disk(missing[-1]):
+            print("The trunk is faster than a disk here, so its tokens are not stored.")
+            return
         size = self.views.size_bytes(missing)
         budget = SHARE_OF_FREE_DISK * self.views.store.free_bytes()
         budget = min(budget, _budget_bytes())
@@ -90,6 +96,16 @@ class Tokens:
         else:
             self.views.store.require_space(size, "The trunk's tokens")
         self.entries |= self.views.fill(missing)
+
+    def _trunk_beats_disk(self, view: View) -> bool:
+        from tmjoa.nets.device import device
+
+        if device().type not in DISK_BYTES_PER_S:
+            return False
+        self.views.compute(*view)  # loads the weights and the kernels
+        start = time.perf_counter()
+        size = self.views.compute(*view)["tokens"].nbytes
+        return size > DISK_BYTES_PER_S[device().type] * (time.perf_counter() - start)
 
     def read(self, index: int, view: int, positions: Any) -> Array:
         case = self.folds.cases[index]

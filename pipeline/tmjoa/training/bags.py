@@ -67,10 +67,12 @@ class HeldBags:
     vectors: Tensor
 
     def plain(self, cases: Sequence[int]) -> Tensor:
-        return self.vectors[list(cases), 0].float()
+        return self.vectors[:, 0].index_select(0, to_device(torch.tensor(cases))).float()
 
     def augmented(self, cases: Sequence[int], generator: torch.Generator) -> Tensor:
         _, views, slices, _ = self.vectors.shape
+        if views == 1:
+            return self.plain(cases)
         drawn = torch.randint(views, (len(cases), slices), generator=generator)
         rows = (torch.tensor(cases)[:, None] * views + drawn) * slices + torch.arange(slices)
         chosen = self.vectors.flatten(0, 2).index_select(0, to_device(rows.flatten()))

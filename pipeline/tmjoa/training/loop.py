@@ -89,7 +89,8 @@ class Trainer:
 
     def step(self, cases: Sequence[int], labels: Tensor, generator: torch.Generator) -> Tensor:
         """One update. Returns the summed loss."""
-        self.network.zero_grad()
+        for optimizer in self.optimizers.values():
+            optimizer.clear_gradients()
         total = torch.zeros((), device=device())
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)

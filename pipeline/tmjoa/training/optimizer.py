@@ -21,6 +21,10 @@ class AdamW:
             "steps": [p.new_zeros(()) for p in self.parameters],
         }
 
+    def clear_gradients(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
     @torch.no_grad()
     def step(self, rate_factor: float, weight_decay: float) -> None:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
