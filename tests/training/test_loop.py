@@ -31,7 +31,8 @@ def head_trainer(pool="attention", labels=LABELS, **recipe):
     torch.manual_seed(0)
     network = Network(Head(HeadSpec(pool, 16, dropout=0.1)))
     parts = part(0, 100, labels), part(100, 150, labels)
-    return Trainer(network, bags_with_one_telling_slice(), *parts, Recipe(**recipe), seed=0)
+    exact = Recipe(precision="float32", **recipe)
+    return Trainer(network, bags_with_one_telling_slice(), *parts, exact, seed=0)
 
 
 def held_out_auc(trainer):
@@ -83,12 +84,12 @@ def test_a_step_is_adamw_on_the_weighted_smoothed_loss():
     torch.testing.assert_close(trainer.network.state_dict(), reference.state_dict())
 
 
-def finetuner(dropout=0.3, views=3):
+def finetuner(dropout=0.3, views=3, precision="auto"):
     backbone = from_transformers(tiny_model("dinov2"), (32, 32), IMAGENET)
     tokens = np.random.default_rng(0).normal(size=(30, views, 4, 17, 32)).astype(np.float16)
     bags = StoredBags(lambda case, view, positions: tokens[case, view, positions], views, 4)
     network = Network(Head(HeadSpec("attention", 32, dropout=dropout)), backbone.trainable_tail(2))
-    recipe = Recipe(epochs=5, plateau_patience=1, lr=0.01, backbone_lr=0.001)
+    recipe = Recipe(epochs=5, plateau_patience=1, lr=0.01, backbone_lr=0.001, precision=precision)
     return Trainer(network, bags, part(0, 20), part(20, 30), recipe, seed=1)
 
 
@@ -108,9 +109,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one():
 
 
 def test_accumulating_small_passes_gives_the_gradient_of_the_whole_batch(monkeypatch):
-    whole = finetuner(dropout=0, views=1)
+    whole = finetuner(dropout=0, views=1, precision="float32")
     monkeypatch.setitem(loop.VALUES_AT_ONCE, loop.device().type, 3 * 4 * 17 * 32)
-    pieces = finetuner(dropout=0, views=1)
+    pieces = finetuner(dropout=0, views=1, precision="float32")
     assert pieces.at_once == 3 < 8 <= whole.at_once
     for trainer in (whole, pieces):
         trainer.step(list(range(8)), torch.tensor(LABELS[:8]).float(), torch.Generator())
