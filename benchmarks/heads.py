@@ -10,10 +10,11 @@ from torchmil.models import ABMIL
 from torchmil.utils import Trainer as PeerTrainer
 
 from benchmarks.models import BATCH, EPOCHS, WIDTH
-from benchmarks.timing import Result, compared, seconds
+from benchmarks.timing import Result, compared, in_turn
 from tmjoa.nets.device import device
 from tmjoa.nets.heads import Head, HeadSpec, Network
 from tmjoa.training.bags import HeldBags
+from tmjoa.training.lockstep import epochs_in_lockstep
 from tmjoa.training.loop import Part, Recipe, Trainer
 
 CASES, SLICES, FOLDS = 420, 24, 5
@@ -25,12 +26,15 @@ def run() -> Result:
     held = HeldBags(vectors[:, None].half().to(device()))
     bags = [TensorDict(X=x, Y=torch.tensor(float(y))) for x, y in zip(vectors, labels, strict=True)]
 
-    def ours(train: np.ndarray, val: np.ndarray, epochs: int) -> None:
+    others = [np.flatnonzero(np.arange(CASES) % FOLDS != fold) for fold in range(FOLDS)]
+    folds = [np.split(cases, [round(0.8 * len(cases))]) for cases in others]
+
+    def trainer(train: np.ndarray, val: np.ndarray) -> Trainer:
         network = Network(Head(HeadSpec("attention", WIDTH, dropout=0.3)))
         parts = (Part(cases.tolist(), labels[cases].tolist()) for cases in (train, val))
-        list(Trainer(network, held, *parts, Recipe(epochs=epochs, patience=epochs), 0).epochs())
+        return Trainer(network, held, *parts, Recipe(epochs=EPOCHS, patience=EPOCHS), 0)
 
-    def peer(train: np.ndarray, val: np.ndarray, epochs: int) -> None:
+    def peer(train: np.ndarray, val: np.ndarray) -> None:
         model = ABMIL(in_shape=(WIDTH,))
         PeerTrainer(
             model,
@@ -41,16 +45,14 @@ def run() -> Result:
             disable_pbar=True,
             verbose=False,
         ).train(
-            epochs,
+            EPOCHS,
             DataLoader([bags[i] for i in train], BATCH, shuffle=True, collate_fn=collate_fn),
             DataLoader([bags[i] for i in val], BATCH, collate_fn=collate_fn),
         )
 
-    cases, totals = np.arange(CASES), np.zeros(2)
-    for method in (ours, peer):
-        method(cases[:16], cases[:16], 1)
-    for fold in range(FOLDS):
-        others = cases[cases % FOLDS != fold]
-        train, val = np.split(others, [round(0.8 * len(others))])
-        totals += [seconds(lambda m=m, t=train, v=val: m(t, v, EPOCHS)) for m in (ours, peer)]
-    return compared(*totals.tolist())
+    return compared(
+        *in_turn(
+            lambda: list(epochs_in_lockstep([trainer(*fold) for fold in folds])),
+            lambda: [peer(*fold) for fold in folds],
+        )
+    )

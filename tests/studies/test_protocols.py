@@ -25,6 +25,7 @@ def study(tmp_path_factory, checkpoints):
     params = tiny_params(checkpoints / "vit") | {"cohort": {"modality": "images"}, "auto": True}
     params |= {"split": {"protocol": "kfold", "folds": 3}, "resample": {"size": 32}}
     params["heads"] = {"logistic": {"slices": "axial", "backbone": "tiny", "pool": "logistic"}}
+    params["heads"]["mean"] = {"slices": "axial", "backbone": "tiny", "pool": "mean", "lr": 0.03}
     params["finetunes"]["tuned"] |= {"lr": 0.01, "backbone_lr": 0.001, "batch_size": 16}
     study = Driven.create(folder / "study", write_rows(folder / "sheet.csv", rows), params)
     study.repro("evaluate")
@@ -34,7 +35,7 @@ def study(tmp_path_factory, checkpoints):
 def test_each_case_is_tested_once_and_the_signal_is_learned(study):
     assert len({row["path"] for row in study.predictions()}) == len(study.predictions()) == 240
     assert all(
-        study.metrics(f"experiments/{m}")["test"]["auc"] > 0.95 for m in ("logistic", "tuned")
+        study.metrics(f"experiments/{m}")["test"]["auc"] > 0.95 for m in ("logistic", "mean", "tuned")
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tmjoa.parallel import map_tasks
+from tmjoa.params import FinetuneSettings
 from tmjoa.stages.backbones import StoredBackbone
 from tmjoa.stages.folds import Folds
 from tmjoa.stages.plans import Experiment
@@ -45,6 +46,13 @@ class Fitter:
         seeds = range(settings.seed, settings.seed + settings.seeds)
         return [(fold, seed) for fold in range(len(self.folds.roles)) for seed in seeds]
 
+    def team(self, job: Job) -> tuple[Job, ...]:
+        """The jobs that are trained with `job`: for a head, all folds of its seed."""
+        settings = self.experiment.settings
+        if isinstance(settings, FinetuneSettings) or settings.pool == "logistic":
+            return (job,)
+        return tuple((fold, job[1]) for fold in range(len(self.folds.roles)))
+
     def key(self, job: Job) -> str:
         """Test cases are not in it, so nothing about them can change a fit."""
         fold, seed = job
@@ -59,6 +67,7 @@ class Fitter:
             cases,
             self.groups(parts[0]),
             seed,
+            (self.team(job).index(job), len(self.team(job))),  # its place decides the rounding
             self.start and self.start.key(job),
         )
 
@@ -68,23 +77,27 @@ class Fitter:
         return [numbers.setdefault(self.folds.patients[i], len(numbers)) for i in indices]
 
     def fit(self, job: Job, on_epoch: OnEpoch | None = None) -> Entry:
-        def learn() -> Any:
-            from tmjoa.stages.learning import learn
+        store, team = self.study.store, self.team(job)
+        if entry := store.get(self.key(job)):
+            return entry
+        from tmjoa.stages.learning import learn
 
-            return learn(self, job, on_epoch)
-
-        return self.study.store.memo(self.key(job), learn)
+        results = zip(team, learn(self, team, on_epoch), strict=True)
+        return {each: store.put(self.key(each), *result) for each, result in results}[job]
 
     def scores_key(self, job: Job) -> str:
         scored = self.folds.having(job[0], "val", "test")
         return hash_values(self.key(job), [self.digests[index] for index in scored])
 
-    def fit_and_score(self, job: Job) -> tuple[Entry, Entry]:
+    def fit_and_score(self, team: tuple[Job, ...]) -> dict[Job, tuple[Entry, Entry]]:
         from tmjoa.stages.learning import score
 
-        fit = self.fit(job)
-        scores = score(self, fit, self.folds.having(job[0], "val", "test"))
-        return fit, self.study.store.put(self.scores_key(job), {}, {"probabilities": scores})
+        results = {}
+        for job in team:
+            fit = self.fit(job)
+            facts = {"probabilities": score(self, fit, self.folds.having(job[0], "val", "test"))}
+            results[job] = fit, self.study.store.put(self.scores_key(job), {}, facts)
+        return results
 
 
 def write_run(fitter: Fitter, stage: str) -> None:
@@ -95,10 +108,10 @@ def write_run(fitter: Fitter, stage: str) -> None:
         fit, scores = store.get(fitter.key(job)), store.get(fitter.scores_key(job))
         if fit and scores:
             done[job] = fit, scores
-    if missing := [job for job in fitter.jobs if job not in done]:
+    if missing := sorted({fitter.team(job) for job in fitter.jobs if job not in done}):
         fitter.prepare()
-        results = map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=False)
-        done |= dict(zip(missing, results, strict=True))
+        for results in map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=False):
+            done |= results
 
     folder = empty_folder(study.run(fitter.experiment.name))
     fits: list[dict[str, Any]] = []

@@ -81,16 +81,35 @@ class Trainer:
         """By validation AUC, then by validation loss."""
         return int(max(self.curve, key=lambda e: (e["val_auc"], -e["val_loss"]))["epoch"])
 
+    @property
+    def done(self) -> bool:
+        count = len(self.curve)
+        return count > 0 and (
+            count >= self.recipe.epochs or count - self.best_epoch >= self.recipe.patience
+        )
+
     def epochs(self) -> Iterator[dict[str, float]]:
         """Train until done, yielding after each epoch. `network` ends with the best weights."""
-        while not self._done():
-            yield self._epoch()
+        while not self.done:
+            generator = epoch_generator(self.seed, len(self.curve) + 1)
+            cases, labels = (
+                each.split(self.recipe.batch_size) for each in self.shuffled(generator)
+            )
+            self.network.train()
+            steps = (
+                self.step(c.tolist(), y, generator) for c, y in zip(cases, labels, strict=True)
+            )
+            yield self.end_epoch(float(sum(steps)))
         self.network.load_state_dict(self.best)
+
+    def shuffled(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The training cases and their labels."""
+        order = torch.randperm(len(self.train.cases), generator=generator)
+        return torch.tensor(self.train.cases)[order], torch.tensor(self.train.labels).float()[order]
 
     def step(self, cases: Sequence[int], labels: Tensor, generator: torch.Generator) -> Tensor:
         """One update. Returns the summed loss."""
-        for optimizer in self.optimizers.values():
-            optimizer.clear_gradients()
+        self.network.zero_grad()
         total = torch.zeros((), device=device())
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)
@@ -102,6 +121,26 @@ class Trainer:
         for optimizer in self.optimizers.values():
             optimizer.step(self.rate_factor, self.recipe.weight_decay)
         return total
+
+    def end_epoch(self, summed_loss: float) -> dict[str, float]:
+        """Validate, and keep the weights if they are the best so far."""
+        epoch = len(self.curve) + 1
+        self.network.eval()
+        logits = over_bags(self._logits, self.bags, self.val.cases).cpu()
+        val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
+        if not math.isfinite(val_loss):
+            raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
+        record = {
+            "epoch": epoch,
+            "train_loss": summed_loss / len(self.train.cases),
+            "val_loss": val_loss,
+            "val_auc": float(auc(np.array(self.val.labels), logits.numpy())),
+        }
+        self.curve.append(record)
+        self._follow_plateau()
+        if self.best_epoch == epoch:
+            self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
+        return record
 
     def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """Everything that the next epoch needs, as tensors and JSON."""
@@ -122,62 +161,37 @@ class Trainer:
         return {"now": self.network.state_dict(), **moments}
 
     def _follow_plateau(self) -> None:
-        losses = [epoch["val_loss"] for epoch in self.curve]
-        falls = plateaus(losses, self.recipe.plateau_patience)
+        falls = plateaus((epoch["val_loss"] for epoch in self.curve), self.recipe.plateau_patience)
         self.rate_factor = self.recipe.plateau_factor**falls
-
-    def _done(self) -> bool:
-        done = len(self.curve)
-        return done > 0 and (
-            done >= self.recipe.epochs or done - self.best_epoch >= self.recipe.patience
-        )
-
-    def _epoch(self) -> dict[str, float]:
-        epoch = len(self.curve) + 1
-        seed = int(np.random.SeedSequence([self.seed, epoch]).generate_state(1)[0])
-        torch.manual_seed(seed)  # dropout
-        generator = torch.Generator().manual_seed(seed + 1)
-        cases, labels = torch.tensor(self.train.cases), torch.tensor(self.train.labels).float()
-        self.network.train()
-        train_loss = sum(
-            self.step(cases[batch].tolist(), labels[batch], generator)
-            for batch in torch.randperm(len(cases), generator=generator).split(
-                self.recipe.batch_size
-            )
-        )
-        self.network.eval()
-        logits = over_bags(self._logits, self.bags, self.val.cases).cpu()
-        val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
-        if not math.isfinite(val_loss):
-            raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
-        record = {
-            "epoch": epoch,
-            "train_loss": float(train_loss) / len(cases),
-            "val_loss": val_loss,
-            "val_auc": float(auc(np.array(self.val.labels), logits.numpy())),
-        }
-        self.curve.append(record)
-        self._follow_plateau()
-        if self.best_epoch == epoch:
-            self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
-        return record
 
     def _logits(self, features: Tensor) -> Tensor:
         logits: Tensor = self.network(features, self.recipe.precision)
         return logits
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        smoothing = self.recipe.label_smoothing
-        losses = functional.binary_cross_entropy_with_logits(
-            logits,
-            labels * (1 - smoothing) + smoothing / 2,
-            weight=1 + labels * (self.positive_weight - 1),
-            reduction="none",
-        )
-        if self.recipe.focal_gamma:
-            error = (labels - logits.sigmoid()).abs().clamp(min=1e-6)
-            losses = losses * error**self.recipe.focal_gamma
-        return losses
+        return losses(logits, labels, self.positive_weight, self.recipe)
+
+
+def epoch_generator(seed: int, epoch: int) -> torch.Generator:
+    """Seed the epoch's dropout, and return the source of its other draws."""
+    mixed = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+    torch.manual_seed(mixed)
+    return torch.Generator().manual_seed(mixed + 1)
+
+
+def losses(
+    logits: Tensor, labels: Tensor, positive_weight: float | Tensor, recipe: Recipe
+) -> Tensor:
+    smoothing = recipe.label_smoothing
+    each = functional.binary_cross_entropy_with_logits(
+        logits,
+        labels * (1 - smoothing) + smoothing / 2,
+        weight=1 + labels * (positive_weight - 1),
+        reduction="none",
+    )
+    if recipe.focal_gamma:
+        each = each * (labels - logits.sigmoid()).abs().clamp(min=1e-6) ** recipe.focal_gamma
+    return each
 
 
 def bags_at_once(bags: Bags, case: int) -> int:

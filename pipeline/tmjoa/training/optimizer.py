@@ -4,7 +4,7 @@ torch's optimiser classes import its compiler, which takes longer than a head ta
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -21,32 +21,39 @@ class AdamW:
             "steps": [p.new_zeros(()) for p in self.parameters],
         }
 
-    def clear_gradients(self) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
-
-    @torch.no_grad()
     def step(self, rate_factor: float, weight_decay: float) -> None:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters]
-        adamw(
-            self.parameters,
-            gradients,
-            self.state["mean"],
-            self.state["square"],
-            [],
-            self.state["steps"],
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.lr * rate_factor,
-            weight_decay=weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
+        step_together([self], gradients, rate_factor, weight_decay)
 
     def tensors(self) -> dict[str, Tensor]:
         return {f"{name}.{i}": t for name, kind in self.state.items() for i, t in enumerate(kind)}
+
+
+@torch.no_grad()
+def step_together(
+    optimizers: Sequence[AdamW], gradients: list[Tensor], rate_factor: float, weight_decay: float
+) -> None:
+    """One call for optimisers that have one `lr`. `gradients` follow their parameters in order."""
+    mean, square, steps = (
+        [tensor for each in optimizers for tensor in each.state[name]]
+        for name in optimizers[0].state
+    )
+    adamw(
+        [parameter for each in optimizers for parameter in each.parameters],
+        gradients,
+        mean,
+        square,
+        [],
+        steps,
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=optimizers[0].lr * rate_factor,
+        weight_decay=weight_decay,
+        eps=1e-8,
+        maximize=False,
+    )
 
 
 def plateaus(losses: Iterable[float], patience: int) -> int:
