@@ -103,7 +103,7 @@ class Fitter:
 def write_run(fitter: Fitter, stage: str) -> None:
     """Write weights, learning curves and raw probabilities to models/runs/<experiment>."""
     study, store, folds = fitter.study, fitter.study.store, fitter.folds
-    done = {}
+    done: dict[Job, tuple[Entry, Entry]] = {}
     for job in fitter.jobs:
         fit, scores = store.get(fitter.key(job)), store.get(fitter.scores_key(job))
         if fit and scores:
@@ -111,7 +111,7 @@ def write_run(fitter: Fitter, stage: str) -> None:
     if missing := sorted({fitter.team(job) for job in fitter.jobs if job not in done}):
         fitter.prepare()
         for results in map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=False):
-            done |= results
+            done.update(results)
 
     folder = empty_folder(study.run(fitter.experiment.name))
     fits: list[dict[str, Any]] = []

@@ -33,7 +33,7 @@ def learn(
     fitter: "Fitter", team: Sequence["Job"], on_epoch: "OnEpoch | None"
 ) -> list[tuple[Files, Facts]]:
     """Each job's weights and facts. `on_epoch` follows the first job."""
-    starts = [fitter.start and fitter.start.fit(job) for job in team]
+    starts = [fitter.start.fit(job) if fitter.start else None for job in team]
     parts, seed = [_parts(fitter, fold) for fold, _ in team], team[0][1]
     with _ONE_AT_A_TIME:
         networks = [_first_network(fitter, seed, start) for start in starts]

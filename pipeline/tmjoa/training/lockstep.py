@@ -43,7 +43,8 @@ class SharedDropout(nn.Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         by_head = input.unflatten(0, (self.heads, -1))
-        return (by_head * super().forward(input.new_ones(by_head.shape[1:]))).flatten(0, 1)
+        mask: Tensor = super().forward(input.new_ones(by_head.shape[1:]))
+        return (by_head * mask).flatten(0, 1)
 
 
 def _stack(parameters: Sequence[Tensor]) -> nn.Parameter:
