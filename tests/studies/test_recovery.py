@@ -84,7 +84,8 @@ def test_a_kill_in_every_stage_loses_no_finished_work(study, clean):
 
 
 def test_failed_writes_and_then_changed_bytes(study, clean, tmp_path):
-    # Past this size every write fails, as on a full disk: the boxes fit and the weights do not.
+    study.repro("inputs")  # stores the backbone
+    # Past this size every write fails, as on a full disk: the boxes fit and later files do not.
     (tmp_path / "python").write_text(f'#!/bin/bash\nulimit -f 100\nexec "{sys.executable}" "$@"\n')
     (tmp_path / "python").chmod(0o755)
     done = study.run("dvc", "repro", fails=True, PATH=f"{tmp_path}:{ENVIRONMENT['PATH']}")
