@@ -35,7 +35,8 @@ def study(tmp_path_factory, checkpoints):
 def test_each_case_is_tested_once_and_the_signal_is_learned(study):
     assert len({row["path"] for row in study.predictions()}) == len(study.predictions()) == 240
     assert all(
-        study.metrics(f"experiments/{m}")["test"]["auc"] > 0.95 for m in ("logistic", "mean", "tuned")
+        study.metrics(f"experiments/{m}")["test"]["auc"] > 0.95
+        for m in ("logistic", "mean", "tuned")
     )
 
 
