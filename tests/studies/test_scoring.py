@@ -156,6 +156,32 @@ def test_the_scans_page_and_heat_map_lie_on_the_scan(tmp_path):
     assert np.abs(hot_lps - centre).max() <= 17
 
 
+def test_a_frozen_transformers_diffuse_map_is_shown_only_if_there_is_no_other(
+    study, tested, tmp_path
+):
+    assert "Where attention looks" not in (study.root / "reports/index.html").read_text("utf-8")
+    manifest = json.loads((study.root / "models/bundles/tuned/bundle.json").read_text())
+    blend = tmp_path / "blend"
+    for name in ("attention", "tuned"):
+        shutil.copytree(
+            study.root / "models/bundles" / name,
+            blend,
+            dirs_exist_ok=True,
+            copy_function=shutil.copyfile,
+        )
+    frozen = json.loads((study.root / "models/bundles/attention/bundle.json").read_text())
+    manifest["members"] += frozen["members"]
+    (blend / "bundle.json").write_text(json.dumps(manifest))
+    maps = []
+    for model, warned in (("tuned", False), (blend, True), ("attention", True)):
+        tmjoa.predict(model, [tested[0]["path"]], side="left", report=tmp_path / "out")
+        (page,), (heat,) = (list((tmp_path / "out").glob(p)) for p in ("*.html", "*.nii.gz"))
+        assert ("trust its maps little" in page.read_text("utf-8")) == warned
+        maps.append(read_volume(heat).voxels)
+    np.testing.assert_array_equal(maps[0], maps[1])
+    assert maps[2].max() == 255
+
+
 def test_validate_uses_the_bundle_as_it_is_and_refuses_training_scans(study, tested, tmp_path):
     columns = ("patient", "side", "path", "label")
     outside = write_rows(tmp_path / "out.csv", [{c: row[c] for c in columns} for row in tested])

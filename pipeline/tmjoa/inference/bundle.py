@@ -41,6 +41,11 @@ class NetworkRecord(Section):
         frozen = "summary" if self.head["pool"] == "logistic" else "vector"
         return "tokens" if self.tail_blocks else frozen
 
+    @property
+    def diffuse(self) -> bool:
+        """A frozen transformer's [CLS] draws on the whole slice, so its heat maps say little."""
+        return self.feature == "vector" and self.backbone.spec["kind"] == "vit"
+
 
 class FoldRecord(Section):
     """The seeds' mean probability is calibrated, then counts with `share` in this fold's blend."""

@@ -22,7 +22,8 @@ def write_heat_volume(
     affine = np.array(facts["scan_affine"])
     voxels = np.zeros(facts["scan_shape"], np.uint8)
     for explanations in filter(None, cases):
-        stacks = [(each.share, stack) for each in explanations for stack in _stacks(each)]
+        shown = [each for each in explanations if not each.record.diffuse] or explanations
+        stacks = [(each.share, stack) for each in shown for stack in _stacks(each)]
         corners = np.concatenate([_corners(stack) for _, stack in stacks])
         indices = np.linalg.solve(affine, corners.T)[:3]
         first = np.clip(np.floor(indices.min(1)), 0, voxels.shape[::-1]).astype(int)

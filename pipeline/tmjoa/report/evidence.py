@@ -11,6 +11,7 @@ HEAT_NOTE = (
     "Colour marks what raised the score, scaled to the strongest place in that case. It shows "
     "where the model looked, also in a healthy joint, and does not outline a lesion."
 )
+DIFFUSE_NOTE = "A frozen transformer spreads its evidence over the slice, so trust its maps little."
 
 
 def slice_name(explanation: Explanation, index: int) -> str:

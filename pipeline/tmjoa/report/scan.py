@@ -8,7 +8,13 @@ from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.heat_volume import write_heat_volume
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Refusal, Scored
-from tmjoa.report.evidence import HEAT_NOTE, activation_pictures, heat_picture, slice_name
+from tmjoa.report.evidence import (
+    DIFFUSE_NOTE,
+    HEAT_NOTE,
+    activation_pictures,
+    heat_picture,
+    slice_name,
+)
 from tmjoa.report.pages import png_uri, render
 from tmjoa.report.pictures import overview
 from tmjoa.store.files import write_whole
@@ -52,11 +58,10 @@ def write_scan_report(
 def _section(explanation: Explanation) -> dict[str, Any]:
     top = explanation.top_slices[:TOP_SLICES]
     attention = explanation.attention if len(explanation.heat) > 1 else None
-    record = explanation.record
     return {
         "name": explanation.name,
         "share": explanation.share,
-        "diffuse": record.feature == "vector" and explanation.activations is None,
+        "warning": DIFFUSE_NOTE * explanation.record.diffuse,
         "pictures": [heat_picture(explanation, i) for i in top] + activation_pictures(explanation),
         "bars": []
         if attention is None

@@ -4,12 +4,12 @@ from statistics import fmean
 
 import numpy as np
 
-from tmjoa.inference.bundle import read_bundle
+from tmjoa.inference.bundle import Bundle, read_bundle
 from tmjoa.inference.explain import explain_member
 from tmjoa.inference.model import Model
 from tmjoa.params import VOLUME_MODALITIES, Modality
 from tmjoa.report.context import Gallery
-from tmjoa.report.evidence import HEAT_NOTE, activation_pictures, heat_picture
+from tmjoa.report.evidence import DIFFUSE_NOTE, HEAT_NOTE, activation_pictures, heat_picture
 from tmjoa.stages.boxes import read_box
 from tmjoa.stages.results import Results
 from tmjoa.stages.study import Study
@@ -19,10 +19,18 @@ MOST_MODELS = 4
 
 
 def explanation_galleries(study: Study, results: Results, modality: Modality) -> list[Gallery]:
-    """For the best experiment on validation or, with 2D scans, where it is cheap, the best few."""
+    """For the best experiment on validation or, with 2D scans, where it is cheap, the best few.
+
+    Those whose maps say little come last.
+    """
     names = [name for name in results.analysis.names if name in results.runs]
+    names.sort(key=lambda name: _is_diffuse(read_bundle(study.bundles / name)))
     count = 1 if modality in VOLUME_MODALITIES else MOST_MODELS
     return [gallery for name in names[:count] if (gallery := _gallery(study, results, name))]
+
+
+def _is_diffuse(bundle: Bundle) -> bool:
+    return all(member.network and member.network.diffuse for member in bundle.members)
 
 
 def _gallery(study: Study, results: Results, name: str) -> Gallery | None:
@@ -48,6 +56,7 @@ def _gallery(study: Study, results: Results, name: str) -> Gallery | None:
     pictures = [heat_picture(each, each.top_slices[0], case) for case, each in explained.items()]
     pictures += [p for case, each in explained.items() for p in activation_pictures(each, case)]
     note = f"The positive cases that it scored highest. {HEAT_NOTE}"
+    note += f" {DIFFUSE_NOTE}" * _is_diffuse(model.bundle)
     if sparsities := [each.sparsity for each in explained.values() if each.sparsity is not None]:
         note += f" Mean sparsity of their activation maps: {fmean(sparsities):.0%}."
     return Gallery(f"Where {name} looks", pictures, note)
