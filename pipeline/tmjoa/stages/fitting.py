@@ -128,7 +128,7 @@ def write_run(fitter: Fitter, stage: str) -> None:
     def mean(name: str) -> float:
         return round(math.fsum(fit[name] for fit in fits) / len(fits), 4)
 
-    facts = {
+    facts: dict[str, Any] = {
         "synthetic": folds.synthetic,
         "checkpoint": fitter.backbone.checkpoint,
         "weights": fitter.backbone.weights,

@@ -42,7 +42,7 @@ class SharedDropout(nn.Dropout):
         self.heads = heads
 
     def forward(self, input: Tensor) -> Tensor:
-        by_head = input.unflatten(0, (self.heads, -1))
+        by_head = input.view(self.heads, -1, input.shape[-1])
         mask: Tensor = super().forward(input.new_ones(by_head.shape[1:]))
         return (by_head * mask).flatten(0, 1)
 
