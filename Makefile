@@ -5,7 +5,10 @@ BIN := .venv/bin
 
 .PHONY: demo test test-slow lint
 
+# `init` moves DVC's file hashes into the study; were that left to the first run, the second would
+# hash everything again.
 demo: .venv/installed
+	@$(BIN)/tmjoa init . >/dev/null
 	$(BIN)/dvc repro
 	@$(BIN)/tmjoa results
 
