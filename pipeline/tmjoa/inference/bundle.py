@@ -98,7 +98,8 @@ def write_bundle(folder: Path, bundle: Bundle, files: Mapping[str, Path]) -> Non
     write_json(folder / MANIFEST, bundle.model_dump(mode="json"))
 
 
-def read_bundle(folder: Path) -> Bundle:
+def read_manifest(folder: Path) -> Bundle:
+    """What the bundle says of itself; its weights are not looked at."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if isinstance(manifest, dict) and manifest.get("format", FORMAT) != FORMAT:
@@ -106,9 +107,13 @@ def read_bundle(folder: Path) -> Bundle:
                 f"{folder} has bundle format {manifest['format']}, and this tmjoa reads format "
                 f"{FORMAT}. Upgrade tmjoa."
             )
-        bundle = Bundle.model_validate(manifest)
+        return Bundle.model_validate(manifest)
     except (OSError, ValueError, ValidationError) as error:
         raise UserError(f"{folder} is not a model bundle: {error}") from None
+
+
+def read_bundle(folder: Path) -> Bundle:
+    bundle = read_manifest(folder)
     for checksum in bundle.checksums:
         path = weights_file(folder, checksum)
         if not path.is_file() or hash_file(path) != checksum:

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import numpy as np
 
-from tmjoa.inference.bundle import Bundle, read_bundle
+from tmjoa.inference.bundle import Bundle, read_bundle, read_manifest
 from tmjoa.inference.explain import explain_member
 from tmjoa.inference.model import Model
 from tmjoa.params import VOLUME_MODALITIES, Modality
@@ -24,7 +24,7 @@ def explanation_galleries(study: Study, results: Results, modality: Modality) ->
     Those whose maps say little come last.
     """
     names = [name for name in results.analysis.names if name in results.runs]
-    names.sort(key=lambda name: _is_diffuse(read_bundle(study.bundles / name)))
+    names.sort(key=lambda name: _is_diffuse(read_manifest(study.bundles / name)))
     count = 1 if modality in VOLUME_MODALITIES else MOST_MODELS
     return [gallery for name in names[:count] if (gallery := _gallery(study, results, name))]
 
