@@ -26,7 +26,8 @@ from benchmarks.models import (
 )
 from benchmarks.timing import Result, compared, in_turn, seconds
 from tmjoa.imaging.bags import bag_of
-from tmjoa.imaging.prepare import Target, prepare_scan
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
 from tmjoa.nets.heads import Head, HeadSpec, Network
 from tmjoa.params import ResampleSettings, SliceSettings
 from tmjoa.phantom.cbct import write_cohort
@@ -94,7 +95,7 @@ class _OnVectors(Plain):
 
 def _our_slices(path: Path) -> np.ndarray:
     settings = ResampleSettings(single_joint="middle")
-    (joint,) = prepare_scan(path, None, [Target("right")], "cbct", settings)
+    (joint,) = MODALITIES["cbct"].prepare(path, None, [Placement("right")], settings)
     return bag_of(joint.box, SliceSettings(count=SLICES)).images
 
 

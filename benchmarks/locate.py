@@ -29,9 +29,10 @@ REPEATS = 3
 CHILD = """
 import json, sys
 from pathlib import Path
-from tmjoa.imaging.prepare import Target, prepare_scan
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
 from tmjoa.params import ResampleSettings
-joints = prepare_scan(Path(sys.argv[1]), None, [Target()], "cbct", ResampleSettings())
+joints = MODALITIES["cbct"].prepare(Path(sys.argv[1]), None, [Placement()], ResampleSettings())
 print(json.dumps({joint.side: joint.facts["centre_lps"] for joint in joints}))
 """
 

@@ -14,11 +14,19 @@ from scipy import ndimage
 
 from benchmarks import altered_heads as alter
 from benchmarks.altered_heads import Head
-from tmjoa.imaging.centres import SIDES, is_single_joint
-from tmjoa.imaging.locator.search import Match, Model, accepted, fitted_model, make_model, matches
+from tmjoa.imaging.centres import is_single_joint
+from tmjoa.imaging.locator.search import (
+    Match,
+    Templates,
+    accepted,
+    fitted_templates,
+    make_model,
+    matches,
+)
 from tmjoa.imaging.locator.tissue import read_tissue
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.padding import mark_padding
+from tmjoa.imaging.placement import SIDES
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Volume
 from tmjoa.phantom.cbct import make_head, make_joint
@@ -70,7 +78,7 @@ def phantoms() -> dict[str, list[Outcome]]:
             scan = next(iter(joints.values()))
             centres = {side: np.array(joint.centre_lps) for side, joint in joints.items()}
             volume = mark_padding(Volume(scan.voxels, scan.affine))
-            groups[group].append(_outcome(Head(volume, centres), fitted_model()))
+            groups[group].append(_outcome(Head(volume, centres), fitted_templates()))
     return groups
 
 
@@ -113,7 +121,7 @@ def summarise(outcomes: list[Outcome]) -> dict[str, float]:
     }
 
 
-def _outcome(head: Head, model: Model) -> Outcome:
+def _outcome(head: Head, model: Templates) -> Outcome:
     single = is_single_joint(head.volume)
     found = matches(read_tissue(head.volume), model, single)
     return head.centres, accepted(found, single), found[0].score if found else 0.0

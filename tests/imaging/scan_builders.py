@@ -7,7 +7,8 @@ import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, ExplicitVRLittleEndian
 
 from tmjoa.imaging.box import cut_joint
-from tmjoa.imaging.prepare import Target, locate_targets
+from tmjoa.imaging.joints import locate_joints
+from tmjoa.imaging.placement import Placement
 from tmjoa.imaging.volume import Volume
 
 CENTRE = (50.0, -20.0, 10.0)
@@ -153,4 +154,4 @@ def write_dicom(folder, images):
 
 def find_joints(scan):
     """What `tmjoa locate` finds with no option."""
-    return [joint for _, joint in locate_targets(scan, [Target()])]
+    return [joint for _, joint in locate_joints(scan, [Placement()])]

@@ -12,8 +12,9 @@ from tests.imaging.jaw_builders import (
 )
 from tests.imaging.scan_builders import find_joints, write_itk
 from tmjoa.imaging import centres
-from tmjoa.imaging.centres import SIDES, Centre, Hints, Missing, find_centres
+from tmjoa.imaging.centres import Centre, find_centres
 from tmjoa.imaging.markups import write_markups
+from tmjoa.imaging.placement import SIDES, Missing, Placement
 from tmjoa.imaging.volume import Volume
 from tmjoa.parallel import map_tasks
 
@@ -32,8 +33,8 @@ def mask(tmp_path):
     return write_itk(tmp_path / "mask.nii.gz", toy_mandible())
 
 
-def one(volume, hint, **options):
-    return find_centres(volume, [hint], **options)[0]
+def one(volume, placement, **options):
+    return find_centres(volume, [placement], **options)[0]
 
 
 def test_a_head_gives_right_then_left_from_one_search(searches):
@@ -44,16 +45,16 @@ def test_a_head_gives_right_then_left_from_one_search(searches):
     assert len(searches) == 1
 
 
-def test_a_side_does_not_depend_on_other_hints_or_threads():
+def test_a_side_does_not_depend_on_other_placements_or_threads():
     scan, truth = phantom_head()
-    alone = one(scan, Hints("left"))
-    hints = [Hints("right", truth["right"]), Hints("left")]
-    assert map_tasks(lambda h: find_centres(scan, h)[1], [hints] * 2, "") == [alone] * 2
+    alone = one(scan, Placement("left"))
+    placements = [Placement("right", truth["right"]), Placement("left")]
+    assert map_tasks(lambda h: find_centres(scan, h)[1], [placements] * 2, "") == [alone] * 2
 
 
 def test_in_a_mirrored_head_the_sides_are_the_patients():
     scan, truth = phantom_head()
-    left = one(replace(scan, affine=MIRROR @ scan.affine), Hints("left", mirrored=True))
+    left = one(replace(scan, affine=MIRROR @ scan.affine), Placement("left", mirrored=True))
     assert left.side == "left"
     assert apart_mm(left.centre_lps, np.multiply(truth["left"], (-1, 1, 1))) < 4
 
@@ -61,15 +62,15 @@ def test_in_a_mirrored_head_the_sides_are_the_patients():
 def test_a_head_without_orientation_is_refused_but_takes_coordinates(mask):
     scan, truth = phantom_head()
     scan = replace(scan, oriented=False)
-    for result in [*find_joints(scan), one(scan, Hints("left", mask=mask))]:
+    for result in [*find_joints(scan), one(scan, Placement("left", mask=mask))]:
         assert "where the patient's left is" in result.reason
-    assert one(scan, Hints("left", truth["right"])).centre_lps == truth["right"]
+    assert one(scan, Placement("left", truth["right"])).centre_lps == truth["right"]
 
 
 @pytest.mark.parametrize("looks", SIDES)
 def test_a_single_joint_takes_the_given_side_whatever_it_looks_like(looks):
     scan, truth = phantom_joint(looks)
-    found = find_centres(replace(scan, oriented=False), [Hints(side) for side in SIDES])
+    found = find_centres(replace(scan, oriented=False), [Placement(side) for side in SIDES])
     assert [centre.side for centre in found] == list(SIDES)
     assert all(apart_mm(centre.centre_lps, truth) < 4 for centre in found)
 
@@ -82,20 +83,20 @@ def test_a_single_joint_without_a_side_is_refused():
 
 def test_middle_skips_the_search_in_small_fields_only(searches):
     scan, _ = phantom_joint("left")
-    middle = one(scan, Hints("left"), single_joint="middle")
+    middle = one(scan, Placement("left"), single_joint="middle")
     assert (middle.source, searches) == ("middle", [])
     assert middle.centre_lps == pytest.approx((0, 0, 0), abs=1e-6)
-    assert one(phantom_head()[0], Hints("left"), single_joint="middle").source == "located"
+    assert one(phantom_head()[0], Placement("left"), single_joint="middle").source == "located"
 
 
 def test_overrides_come_in_order_and_need_no_search(tmp_path, mask, searches):
     write_markups(marks := tmp_path / "a.mrk.json", {"left": (52, 1, 2)})
-    hints = [
-        Hints("left", (53, 2, 3), marks, mask),
-        Hints("left", None, marks, mask),
-        Hints("right", None, marks, mask),
+    placements = [
+        Placement("left", (53, 2, 3), marks, mask),
+        Placement("left", None, marks, mask),
+        Placement("right", None, marks, mask),
     ]
-    sheet, marked, masked = find_centres(phantom_head()[0], hints)
+    sheet, marked, masked = find_centres(phantom_head()[0], placements)
     assert sheet == Centre("left", (53, 2, 3), 1, "sheet")
     assert marked == Centre("left", (52, 1, 2), 1, "landmarks")
     assert masked.source == "mask"
@@ -104,34 +105,34 @@ def test_overrides_come_in_order_and_need_no_search(tmp_path, mask, searches):
 
 
 def test_a_mask_of_a_mirrored_head_is_mirrored_too(mask):
-    left = one(phantom_head()[0], Hints("left", mask=mask, mirrored=True))
+    left = one(phantom_head()[0], Placement("left", mask=mask, mirrored=True))
     assert apart_mm(left.centre_lps, CONDYLES["right"]) < 1.5
 
 
 def test_a_side_that_the_markups_lack_is_searched_for(tmp_path):
     write_markups(marks := tmp_path / "a.mrk.json", {"left": (52, 1, 2)})
-    assert one(phantom_head()[0], Hints("right", landmarks=marks)).source == "located"
+    assert one(phantom_head()[0], Placement("right", landmarks=marks)).source == "located"
 
 
 @pytest.mark.parametrize(("side", "other"), [SIDES, SIDES[::-1]])
 def test_a_centre_on_the_other_side_of_the_head_is_refused(tmp_path, side, other):
     scan, truth = phantom_head()
     write_markups(marks := tmp_path / "a.mrk.json", {side: truth[other]})
-    for hint in Hints(side, truth[other]), Hints(side, landmarks=marks):
-        assert "other side of the head" in one(scan, hint).reason
-        assert one(scan, replace(hint, mirrored=True)).side == side
-        assert isinstance(one(scan, replace(hint, mirrored=True)), Centre)
+    for placement in Placement(side, truth[other]), Placement(side, landmarks=marks):
+        assert "other side of the head" in one(scan, placement).reason
+        assert one(scan, replace(placement, mirrored=True)).side == side
+        assert isinstance(one(scan, replace(placement, mirrored=True)), Centre)
 
 
 def test_a_centre_outside_the_scan_is_refused_and_ras_is_suspected():
     scan = Volume(np.zeros((50, 50, 50)), np.eye(4))
-    assert "looks like RAS" in one(scan, Hints("left", (-20, -20, 20))).reason
-    assert "outside the scan; give it in LPS" in one(scan, Hints("left", (20, 20, 90))).reason
+    assert "looks like RAS" in one(scan, Placement("left", (-20, -20, 20))).reason
+    assert "outside the scan; give it in LPS" in one(scan, Placement("left", (20, 20, 90))).reason
 
 
 def test_a_broken_override_costs_only_its_own_joint(tmp_path):
-    hints = [Hints("right", mask=tmp_path / "gone.nrrd"), Hints("left")]
-    right, left = find_centres(phantom_head()[0], hints)
+    placements = [Placement("right", mask=tmp_path / "gone.nrrd"), Placement("left")]
+    right, left = find_centres(phantom_head()[0], placements)
     assert "gone.nrrd" in right.reason
     assert left.source == "located"
 
@@ -141,6 +142,6 @@ def test_a_broken_override_costs_only_its_own_joint(tmp_path):
 def test_a_scan_without_anatomy_is_refused(shape, fill):
     noise = np.random.default_rng(0).normal(0, 300, shape)
     voxels = {"blank": 0 * noise, "nan": np.nan * noise, "noise": noise, "mask": 1 * (noise > 0)}
-    result = one(Volume(voxels[fill], np.diag([1.5, 1.5, 1.5, 1])), Hints("left"))
+    result = one(Volume(voxels[fill], np.diag([1.5, 1.5, 1.5, 1])), Placement("left"))
     assert isinstance(result, Missing)
     assert "left condyle was not found" in result.reason

@@ -11,10 +11,11 @@ from benchmarks import altered_heads as alter
 from benchmarks.locator_accuracy import leave_one_out, summarise
 from tests.imaging.jaw_builders import apart_mm
 from tests.imaging.scan_builders import find_joints
-from tmjoa.imaging.centres import SIDES, Centre, Hints, find_centres
+from tmjoa.imaging.centres import Centre, find_centres
 from tmjoa.imaging.locator.matching import motion, steps_of
 from tmjoa.imaging.locator.search import PARAMETERS
 from tmjoa.imaging.locator.tissue import read_tissue
+from tmjoa.imaging.placement import SIDES, Placement
 from tmjoa.imaging.read import read_volume
 from tools.fit_locator import fit, joints_of, mean_mandible, read_centres
 
@@ -31,7 +32,7 @@ def rng():
 
 
 def located(head):
-    found = find_centres(head.volume, [Hints(side) for side in SIDES])
+    found = find_centres(head.volume, [Placement(side) for side in SIDES])
     return {centre.side: centre.centre_lps for centre in found if isinstance(centre, Centre)}
 
 
@@ -72,8 +73,8 @@ def test_half_a_head_names_the_absent_joint(head):
 
 @pytest.mark.parametrize("side", SIDES)
 def test_given_centres_are_checked_against_half_a_head(head, side):
-    hints = [Hints(each, tuple(head.centres[side])) for each in SIDES]
-    for result in find_centres(alter.half(head, side).volume, hints):
+    placements = [Placement(each, tuple(head.centres[side])) for each in SIDES]
+    for result in find_centres(alter.half(head, side).volume, placements):
         assert isinstance(result, Centre) == (result.side == side)
 
 
@@ -99,7 +100,7 @@ def test_a_single_joint_at_80_microns(head):
     case = alter.field(head, centre - (16, 24, 22), centre + np.array([24, 16, 18]), 0.4)
     fine = np.kron(case.volume.voxels.astype(np.int16), np.ones((5, 5, 5), np.int16))
     scan = replace(case.volume, voxels=fine, affine=case.volume.affine * (0.2, 0.2, 0.2, 1))
-    assert apart_mm(find_centres(scan, [Hints("left")])[0].centre_lps, centre) < 3
+    assert apart_mm(find_centres(scan, [Placement("left")])[0].centre_lps, centre) < 3
 
 
 @given(st.lists(st.floats(-0.8, 0.8), min_size=7, max_size=7))

@@ -3,7 +3,7 @@ import pytest
 
 from tmjoa.store.hashing import PACKAGE, code_files
 
-INERT = {"tmjoa.params", "tmjoa.errors", "tmjoa.progress", "tmjoa.parallel"}
+INERT = {"tmjoa.params", "tmjoa.errors", "tmjoa.progress", "tmjoa.parallel", "tmjoa.registry"}
 STAGES = "split resample contact slice embed train finetune evaluate report".split()  # noqa: SIM905
 
 
@@ -31,7 +31,7 @@ def test_every_data_file_is_in_the_fingerprint_of_some_stage():
         if "recipes" not in path.parts
     }
     assert data
-    assert data <= set(code_files("tmjoa.stages.resample", "tmjoa.stages.report"))
+    assert data <= set(code_files("tmjoa.imaging.modalities.cbct", "tmjoa.stages.report"))
 
 
 def test_images_and_networks_do_not_depend_on_each_others_code():

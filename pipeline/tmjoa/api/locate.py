@@ -4,9 +4,10 @@ from pathlib import Path
 
 from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.errors import UserError
-from tmjoa.imaging.centres import Centre, Missing
+from tmjoa.imaging.centres import Centre
+from tmjoa.imaging.joints import locate_joints
 from tmjoa.imaging.markups import write_markups
-from tmjoa.imaging.prepare import Target, locate_targets
+from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Side
 from tmjoa.parallel import map_tasks
@@ -28,11 +29,11 @@ def locate(
     if taken := [file for file in files if file.exists()]:
         raise UserError(f"{taken[0]} exists, and may hold your corrections. Choose another folder.")
 
-    target = Target(side, mask=Path(mask) if mask else None)
+    placement = Placement(side, mask=Path(mask) if mask else None)
 
     def search(path: Path) -> list[Centre | Missing]:
         try:
-            return [joint for _, joint in locate_targets(read_volume(path, series), [target])]
+            return [joint for _, joint in locate_joints(read_volume(path, series), [placement])]
         except UserError as error:
             return [Missing(side, str(error))]
 

@@ -1,7 +1,6 @@
 """Scoring new scans."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.cohort.rows import Row, group_rows
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
-from tmjoa.imaging.prepare import Target
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import Bundle, read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, score_scans
@@ -24,19 +24,19 @@ def predict(
     sheet: Path | str | None = None,
     series: str | None = None,
     report: Path | str | None = None,
-    **target: Any,
+    **placement: Any,
 ) -> list[Prediction | Refusal]:
     """Score each joint of `scans`, or each row of `sheet` (with `scans`, only their rows).
 
-    `target` gives what a sheet would: `side`, `centre_lps`, `landmarks`, `mask`, `mirrored` and
+    `placement` gives what a sheet would: `side`, `centre_lps`, `landmarks`, `mask`, `mirrored` and
     `frame`. `report` is a folder for one page and one heat map per scan.
     """
     folder = bundle_folder(model)
     bundle = read_bundle(folder)
-    paths, wanted = as_paths(scans), Target(**target)
-    if sheet and (series or wanted != Target()):
+    paths, wanted = as_paths(scans), Placement(**placement)
+    if sheet and (series or wanted != Placement()):
         raise UserError("Give sides, centres and the like in the sheet or as options, not both.")
-    if wanted.centre_lps and len(wanted.centre_lps) < 3 and bundle.modality == "cbct":
+    if wanted.centre_lps and len(wanted.centre_lps) < 3 and not MODALITIES[bundle.modality].flat:
         raise UserError("The centre of a joint in a 3D scan needs x, y and z.")
     if len(paths) > 1 and (wanted.centre_lps or wanted.landmarks or wanted.mask):
         raise UserError("A centre, markups file or mask belongs to one scan. Use --sheet for many.")
@@ -62,12 +62,7 @@ def predict(
 def requests_for(rows: Iterable[Row]) -> list[Request]:
     """One request per scan, so that each is read once."""
     return [
-        Request(
-            *scan,
-            tuple(
-                Target(**{f.name: getattr(row, f.name) for f in fields(Target)}) for row in group
-            ),
-        )
+        Request(*scan, tuple(row.placement for row in group))
         for scan, group in group_rows(rows, lambda row: (row.path, row.series)).items()
     ]
 

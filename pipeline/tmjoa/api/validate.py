@@ -59,7 +59,7 @@ def validate(
             problems.append(Problem(row.line, f"{outcome.reason} Or exclude the row."))
         else:
             predictions.append(outcome[0])
-            facts.append(outcome[1].facts)
+            facts.append(vars(outcome[1].origin))
             pictures.append(overview(outcome[1].box))
     stop_on(problems, sheet.name)
 

@@ -2,14 +2,15 @@
 
 import datetime
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from tmjoa.imaging.placement import Placement
 from tmjoa.imaging.volume import Point, Side
 
 Sex = Literal["F", "M"]
-Part = Literal["train", "val", "test"]
+Role = Literal["train", "val", "test"]
 K = TypeVar("K", bound=Hashable)
 
 
@@ -28,7 +29,7 @@ class Row:
     scanner: str | None = None
     age: float | None = None
     sex: Sex | None = None
-    split: Part | None = None
+    split: Role | None = None
     exclude: str | None = None  # the reason
     centre_lps: Point | None = None  # in a 2D image: pixel column, pixel row, 0
     landmarks: Path | None = None
@@ -44,6 +45,10 @@ class Row:
     def included(self) -> bool:
         """Whether the row takes part in a study: labelled, and not excluded."""
         return self.label is not None and self.exclude is None
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(**{each.name: getattr(self, each.name) for each in fields(Placement)})
 
     def to_json(self) -> dict[str, Any]:
         """The row under the sheet's column names. Optional columns appear where they are filled."""

@@ -11,11 +11,10 @@ from tmjoa.cohort.paths import PathFinder
 from tmjoa.cohort.records import Record, open_sheet, read_records, to_row
 from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order
 from tmjoa.errors import UserError
+from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
 
 NO_SCAN = "(no scan)"  # the file name of a row whose scan is neither given nor matched
-PER_JOINT = ("cbct", "bone-scan-head")
-FLAT = ("images", "bone-scan-head", "bone-scan-body")
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ def read_sheet(
     With `labelled=False` the sheet lists scans to score, and needs no patient, side or label.
     """
     records, present, problems = _read_cases(path, settings, labelled=labelled)
-    flat, per_joint = settings.modality in FLAT, settings.modality in PER_JOINT
+    modality = MODALITIES[settings.modality]
+    flat, per_joint = modality.flat, modality.per_joint
     needed = {"path", "patient", *(["side"] if per_joint else [])}
     if not labelled:
         needed = {"path" if "path" in present else "patient"}
@@ -58,7 +58,7 @@ def read_sheet(
         # A row that lacks its scan or side only looks like a repeat, and has been reported.
         placed = [r for r in rows if r.path.name != NO_SCAN and (r.side or not per_joint)]
         problems += [*check_repeats(placed, per_joint=per_joint), *check_patients(rows)]
-    if settings.modality == "bone-scan-body":
+    if modality.merges_joints:
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
         rows = [_whole_patient(joints) for joints in visits.values()]
     return Sheet(rows, in_sheet_order(problems))
@@ -71,7 +71,7 @@ def _read_cases(
     table, problems = open_sheet(path, settings)
     columns, faults = find_columns(table.header, settings.columns, mapping_required=labelled)
     problems += faults
-    per_joint = settings.modality in PER_JOINT
+    per_joint = MODALITIES[settings.modality].per_joint
     views = _views(columns, per_joint=per_joint)
     records, present = [], set()
     for side, view in views.items():

@@ -20,7 +20,7 @@ Parts = dict[str, str]  # each patient's part
 
 
 @dataclass(frozen=True)
-class Folds:
+class Split:
     roles: list[list[str]]  # [fold][row]: "train", "val", "test" or "none"
     saved: dict[str, Any]  # JSON-able, and holds patient ids; pass it back with the same settings
     names: list[str]  # of each fold; for site and scanner, the one left out
@@ -28,7 +28,7 @@ class Folds:
 
 def make_folds(
     rows: Sequence[Row], settings: SplitSettings, saved: Mapping[str, Any] | None
-) -> Folds:
+) -> Split:
     """Split the included, labelled `rows` by patient, moving no patient that `saved` holds."""
     if not rows:
         raise UserError("No row is both labelled and included, so there is nothing to train on.")
@@ -48,7 +48,7 @@ def make_folds(
             _carve_validation(rows, roles, settings, name, memory.setdefault(f"val {name}", {}))
     _require_both_classes(rows, folds, settings, first_time=not saved)
     memory = {key: dict(sorted(memory[key].items())) for key in sorted(memory)}
-    return Folds(list(folds.values()), memory, list(folds))
+    return Split(list(folds.values()), memory, list(folds))
 
 
 def _sheet_part(own: Sequence[Row]) -> str | None:

@@ -10,9 +10,10 @@ import numpy as np
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.intensity import grey_levels
-from tmjoa.imaging.locator.search import Match, fitted_model, search
+from tmjoa.imaging.locator.search import Match, fitted_templates, search
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
+from tmjoa.imaging.placement import SIDES, Missing, Placement
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.sampling import centred_grid, sample
 from tmjoa.imaging.volume import Point, Side, Volume
@@ -21,26 +22,11 @@ Source = Literal["sheet", "landmarks", "mask", "located", "middle"]
 SingleJoint = Literal["locate", "middle"]
 MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 
-SIDES: tuple[Side, Side] = ("right", "left")
 # A field no larger than this holds one joint and too little around it to tell its side for sure.
 SINGLE_JOINT_MM = 75.0
 # A condyle's centre lies 15 to 30 mm under the skin of its own side.
 MAX_DEPTH_MM = 45.0
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says of one joint. `side` is always the patient's.
-
-    `mirrored`: the stored scan is a mirror image of the patient, so left looks like right.
-    """
-
-    side: Side | None
-    centre_lps: Point | None = None
-    landmarks: Path | None = None
-    mask: Path | None = None
-    mirrored: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,22 +39,14 @@ class Centre:
     source: Source
 
 
-@dataclass(frozen=True)
-class Missing:
-    """A joint that must not be scored. `reason` names the cause and the fix."""
-
-    side: Side | None
-    reason: str
-
-
 def is_single_joint(volume: Volume) -> bool:
     return max(volume.field_mm) <= SINGLE_JOINT_MM
 
 
 def find_centres(
-    volume: Volume, hints: Sequence[Hints], single_joint: SingleJoint = "locate"
+    volume: Volume, placements: Sequence[Placement], single_joint: SingleJoint = "locate"
 ) -> list[Centre | Missing]:
-    """One result per hint, from its coordinates, markups or mask, or else from the search.
+    """One result per placement, from its coordinates, markups or mask, or else from the search.
 
     With `single_joint="middle"`, the middle of a single-joint scan stands in for the search.
     """
@@ -76,57 +54,61 @@ def find_centres(
 
     @cache
     def searched() -> list[Match]:
-        return search(volume, fitted_model(), single)
+        return search(volume, fitted_templates(), single)
 
     @cache
     def masked(path: Path) -> dict[Side | None, Point]:
         return mask_condyles(read_volume(path), volume)
 
-    def find(hint: Hints) -> Centre:
-        if hint.side is None:
+    def find(placement: Placement) -> Centre:
+        if placement.side is None:
             what = "the scan shows a single joint, and its side" if single else "the joint's side"
             raise UserError(f"{what} is unknown; give it in the sheet's side column or with --side")
         # Which side the joint is on in the scan as stored.
-        stored = SIDES[(hint.side == "left") != hint.mirrored]
-        if given := _override(volume, hint, stored, masked):
+        stored = SIDES[(placement.side == "left") != placement.mirrored]
+        if given := _override(volume, placement, stored, masked):
             _check_override(volume, given, stored)
             return given
         if single and single_joint == "middle":
             x, y, z = volume.bounds_lps.mean(axis=0).tolist()
-            return Centre(hint.side, (x, y, z), 1.0, "middle")
+            return Centre(placement.side, (x, y, z), 1.0, "middle")
         if not single:
             _check_oriented(volume)
         for joint in searched():
             if single or joint.side == stored:
-                return Centre(hint.side, joint.centre_lps, joint.confidence, "located")
-        other = f" (the {SIDES[hint.side == 'right']} one was)" if searched() else ""
+                return Centre(placement.side, joint.centre_lps, joint.confidence, "located")
+        other = f" (the {SIDES[placement.side == 'right']} one was)" if searched() else ""
         raise UserError(
-            f"the {hint.side} condyle was not found{other}; if it is in view, {MARK_IT}"
+            f"the {placement.side} condyle was not found{other}; if it is in view, {MARK_IT}"
         )
 
     results: list[Centre | Missing] = []
-    for hint in hints:
+    for placement in placements:
         try:
-            results.append(find(hint))
+            results.append(find(placement))
         except UserError as error:
-            results.append(Missing(hint.side, str(error)))
+            results.append(Missing(placement.side, str(error)))
     return results
 
 
-def _override(volume: Volume, hint: Hints, stored: Side, masked: MaskCondyles) -> Centre | None:
+def _override(
+    volume: Volume, placement: Placement, stored: Side, masked: MaskCondyles
+) -> Centre | None:
     """The first of the user's own centres. A file that lacks this side passes it on."""
-    assert hint.side is not None
-    if hint.centre_lps is not None:
-        return Centre(hint.side, hint.centre_lps, 1.0, "sheet")
-    leftwards = (-1 if hint.mirrored else 1) if volume.oriented else None
-    if hint.landmarks and (point := read_markup(hint.landmarks, hint.side, leftwards)):
-        return Centre(hint.side, point, 1.0, "landmarks")
-    if hint.mask:
-        condyles = masked(hint.mask)
+    assert placement.side is not None
+    if placement.centre_lps is not None:
+        return Centre(placement.side, placement.centre_lps, 1.0, "sheet")
+    leftwards = (-1 if placement.mirrored else 1) if volume.oriented else None
+    if placement.landmarks and (
+        point := read_markup(placement.landmarks, placement.side, leftwards)
+    ):
+        return Centre(placement.side, point, 1.0, "landmarks")
+    if placement.mask:
+        condyles = masked(placement.mask)
         if None not in condyles:
             _check_oriented(volume)
         if point := condyles.get(stored, condyles.get(None)):
-            return Centre(hint.side, point, 1.0, "mask")
+            return Centre(placement.side, point, 1.0, "mask")
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import nibabel
 import numpy as np
 
+from tmjoa.imaging.prepared import Origin
 from tmjoa.imaging.sampling import sample
 from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import RESEARCH_NOTICE
@@ -16,11 +17,11 @@ LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 
 
 def write_heat_volume(
-    path: Path, facts: dict[str, Any], cases: Sequence[Sequence[Explanation]], synthetic: bool
+    path: Path, origin: Origin, cases: Sequence[Sequence[Explanation]], synthetic: bool
 ) -> None:
     """Write a NIfTI file on the scan's own grid: 0 to 255 in each case's box, 0 elsewhere."""
-    affine = np.array(facts["scan_affine"])
-    voxels = np.zeros(facts["scan_shape"], np.uint8)
+    affine = np.array(origin.scan_affine)
+    voxels = np.zeros(origin.scan_shape, np.uint8)
     for explanations in filter(None, cases):
         shown = [each for each in explanations if not each.record.diffuse] or explanations
         stacks = [(each.share, stack) for each in shown for stack in _stacks(each)]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.bags import bag_of
-from tmjoa.imaging.prepare import Prepared
+from tmjoa.imaging.prepared import Prepared
 from tmjoa.inference.bundle import Bundle, Member, NetworkRecord, weights_file
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device
@@ -79,6 +79,6 @@ class Model:
 
 
 def _uptake_score(member: Member, case: Prepared) -> float:
-    if not (ratio := case.facts.get("uptake_ratio")):
+    if not (ratio := case.origin.uptake_ratio):
         raise UserError(f"{member.name} needs counts: give the NM DICOM file, not a picture of it.")
     return float(ratio / (1 + ratio))

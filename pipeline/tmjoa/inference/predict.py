@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.centres import Missing
-from tmjoa.imaging.prepare import Prepared, Target, prepare_scan
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Missing, Placement
+from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.volume import Side
 from tmjoa.inference.bundle import Bundle
 from tmjoa.inference.model import Model
@@ -21,7 +22,7 @@ SCANS_AT_ONCE = 8
 class Request:
     scan: Path
     series: str | None
-    targets: tuple[Target, ...]
+    placements: tuple[Placement, ...]
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scor
     bundle, here = model.bundle, Path.cwd()  # a cluster's workers run in another folder
 
     def prepare(request: Request) -> list[Prepared | Missing]:
-        return prepare_scan(
-            here / request.scan, request.series, request.targets, bundle.modality, bundle.resample
+        return MODALITIES[bundle.modality].prepare(
+            here / request.scan, request.series, request.placements, bundle.resample
         )
 
     def prepared() -> Iterator[list[Prepared | Missing]]:
@@ -70,7 +71,7 @@ def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refus
     except UserError as error:
         return Refusal(scan, case.side, str(error))
     bundle = model.bundle
-    flags = (*case.facts["notes"], *_doubts(bundle, case.facts["voxel_mm"], score.distance))
+    flags = (*case.origin.notes, *_doubts(bundle, case.origin.voxel_mm, score.distance))
     positive = score.probability >= bundle.threshold
     return Prediction(
         scan, case.side, score.probability, bundle.threshold, positive, flags, bundle.notice

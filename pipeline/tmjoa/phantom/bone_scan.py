@@ -14,7 +14,7 @@ from pydicom.uid import ExplicitVRLittleEndian, NuclearMedicineImageStorage, gen
 from tmjoa.parallel import map_tasks
 from tmjoa.phantom.bone_scan_anatomy import BODY_PIXEL_MM, HEAD_PIXEL_MM, lateral_skulls, whole_body
 
-Row = dict[str, str | int | float]
+SheetCells = dict[str, str | int | float]
 Task = Literal["head", "body"]
 
 FIRST_DAY, DAYS = date(2018, 1, 1), 6 * 365
@@ -27,7 +27,9 @@ VIEWS = {
 COUNTS_PER_UNIT = {"head": 10.0, "body": 20.0}  # about 200,000 and 2 million counts a view
 
 
-def write_cohort(folder: Path, *, patients: int, seed: int, task: Task = "head") -> list[Row]:
+def write_cohort(
+    folder: Path, *, patients: int, seed: int, task: Task = "head"
+) -> list[SheetCells]:
     """Write a scan for each patient under `folder` and return the sheet's rows.
 
     `head` gives a row for each joint and `body` one for each patient. A patient depends on `seed`
@@ -38,7 +40,7 @@ def write_cohort(folder: Path, *, patients: int, seed: int, task: Task = "head")
     return [row for rows in map_tasks(write, range(patients), "Drawing bone scans") for row in rows]
 
 
-def nm_dataset(counts: NDArray[np.uint16], task: Task, row: Row, seed: int) -> Dataset:
+def nm_dataset(counts: NDArray[np.uint16], task: Task, row: SheetCells, seed: int) -> Dataset:
     """Return the two views in `counts`, (2, rows, columns), as a two-detector NM image."""
 
     def uid(role: str) -> str:
@@ -85,11 +87,11 @@ def nm_dataset(counts: NDArray[np.uint16], task: Task, row: Row, seed: int) -> D
     return scan
 
 
-def _write_patient(folder: Path, seed: int, task: Task, index: int) -> list[Row]:
+def _write_patient(folder: Path, seed: int, task: Task, index: int) -> list[SheetCells]:
     # Separate streams, so that the label cannot shift the draws for anything else.
     person, disease, anatomy, camera = np.random.default_rng([seed, index]).spawn(4)
     patient = f"B{index + 1:04}"
-    row: Row = {
+    row: SheetCells = {
         "patient": patient,
         "path": f"scans/{patient}.dcm",
         "date": (FIRST_DAY + timedelta(int(person.integers(DAYS)))).isoformat(),

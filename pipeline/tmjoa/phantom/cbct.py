@@ -18,10 +18,10 @@ from tmjoa.parallel import map_tasks
 from tmjoa.phantom.anatomy import Anatomy, draw_anatomy
 from tmjoa.phantom.lesions import GRADES, PREVALENCE, Lesion, draw_lesions
 from tmjoa.phantom.scanner import SCANNERS, Scanner, expose, quantise, write_scan
-from tmjoa.phantom.tissue import Grid, render
+from tmjoa.phantom.tissue import ScannerGrid, render
 
 Side = Literal["left", "right"]
-Row = dict[str, str | int | float]
+SheetCells = dict[str, str | int | float]
 
 SIGNS: dict[Side, int] = {"right": -1, "left": 1}
 SITES = ("north", "south", "west")
@@ -130,17 +130,17 @@ def make_head(
 
 def write_cohort(
     folder: Path, *, patients: int, seed: int, grades: Sequence[str] = GRADES, heads: int = 0
-) -> list[Row]:
+) -> list[SheetCells]:
     """Write the scans under `folder` and return the sheet's rows, one per joint.
 
     The first `heads` patients get one scan of both joints, the others one scan per joint.
     """
     (folder / "scans").mkdir(parents=True, exist_ok=True)
 
-    def write_patient(index: int) -> list[Row]:
+    def write_patient(index: int) -> list[SheetCells]:
         patient, name = draw_patient(seed, index), f"P{index:04d}"
         head = make_head(seed, index, grades=grades) if index < heads else None
-        rows: list[Row] = []
+        rows: list[SheetCells] = []
         for side in SIGNS:
             joint = head[side] if head else make_joint(seed, index, side, grades=grades)
             path = f"scans/{name}-{'head' if head else side}{patient.scanner.suffix}"
@@ -190,7 +190,7 @@ def _scan(
     to_head[:3, 3] = (aim * midline_mm, 0, 0) if aim else (0, -15, -2)
     to_head[:3, 3] += rng.uniform(-_OFF_CENTRE_MM, _OFF_CENTRE_MM, 3)
 
-    grid = Grid(shape, scanner.spacing_mm, to_head @ affine)
+    grid = ScannerGrid(shape, scanner.spacing_mm, to_head @ affine)
     planted = {SIGNS[side]: lesions for side, (_, lesions) in joints.items()}
     hu, changes = render(patient.anatomy, planted, grid, rng)
     grey = expose(hu, scanner, rng)

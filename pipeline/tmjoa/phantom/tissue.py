@@ -26,7 +26,7 @@ Region = tuple[slice, slice, slice]
 
 
 @dataclass(frozen=True)
-class Grid:
+class ScannerGrid:
     """Voxel `[k, j, i]` lies at `to_head @ (i, j, k, 1)`.
 
     The head's frame is LPS for a head held straight, with its origin between the condyles.
@@ -38,7 +38,10 @@ class Grid:
 
 
 def render(
-    anatomy: Anatomy, lesions: Mapping[int, Sequence[Lesion]], grid: Grid, rng: np.random.Generator
+    anatomy: Anatomy,
+    lesions: Mapping[int, Sequence[Lesion]],
+    grid: ScannerGrid,
+    rng: np.random.Generator,
 ) -> tuple[Field, list[tuple[Region, NDArray[np.bool_]]]]:
     """Return the grid's Hounsfield units and, for each joint, a region and what changed in it.
 
@@ -107,14 +110,16 @@ def _compose(
     return np.asarray(hu, np.float32)
 
 
-def _joint_frame(anatomy: Anatomy, grid: Grid, indices: Sequence[NDArray[np.int_]]) -> Points:
+def _joint_frame(
+    anatomy: Anatomy, grid: ScannerGrid, indices: Sequence[NDArray[np.int_]]
+) -> Points:
     """The voxels with these k, j and i, each in the frame of the joint on its side of the head."""
     k, j, i = np.ix_(*(axis.astype(np.float32) for axis in indices))
     x, y, z = (a * i + b * j + d + c * k for a, b, c, d in grid.to_head[:3].tolist())
     return np.abs(x) - anatomy.midline_mm, y, z
 
 
-def _around_condyle(anatomy: Anatomy, grid: Grid, sign: int) -> Region:
+def _around_condyle(anatomy: Anatomy, grid: ScannerGrid, sign: int) -> Region:
     centre = np.linalg.solve(grid.to_head, (sign * anatomy.midline_mm, 0, 0, 1))[2::-1]
     reach = REACH_MM / grid.spacing_mm
     k, j, i = (slice(int(middle - reach), int(middle + reach) + 1) for middle in centre)

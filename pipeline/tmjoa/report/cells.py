@@ -28,7 +28,7 @@ Cell = str | int | float | Estimate | Name | None
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -70,7 +70,7 @@ def shown(cell: Cell) -> tuple[str, str]:
     return cell or "", ""
 
 
-def save_csv(path: Path, table: Table, synthetic: bool) -> None:
+def save_csv(path: Path, table: ReportTable, synthetic: bool) -> None:
     """Write `table`, with the ends of each interval in columns of their own."""
     wide = [
         any(isinstance(c, Estimate) for c in column) for column in zip(*table.rows, strict=True)

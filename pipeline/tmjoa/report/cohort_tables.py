@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from tmjoa.report.cells import Cell, P, Table
+from tmjoa.report.cells import Cell, P, ReportTable
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.demographics import CohortTable
@@ -36,17 +36,19 @@ def stages(analysis: Analysis) -> dict[str, tuple[int, int, int]]:
     }
 
 
-def case_flow(analysis: Analysis, context: Context) -> Table:
+def case_flow(analysis: Analysis, context: Context) -> ReportTable:
     lost = {"Rows in the sheet": context.flow.rows} | losses(analysis, context)
     rows: list[list[Cell]] = [[name, count, None, None] for name, count in lost.items()]
     rows += [[name, *counts] for name, counts in stages(analysis).items()]
-    return Table("Case flow", ["Stage", f"{context.unit.title()}s", "Positive", "Patients"], rows)
+    return ReportTable(
+        "Case flow", ["Stage", f"{context.unit.title()}s", "Positive", "Patients"], rows
+    )
 
 
-def exclusions(analysis: Analysis, context: Context) -> Table:
+def exclusions(analysis: Analysis, context: Context) -> ReportTable:
     counts = Counter((scanner or "not recorded", label) for label, scanner in context.flow.excluded)
     scanners = sorted({scanner for scanner, _ in counts})
-    return Table(
+    return ReportTable(
         f"Excluded {context.unit}s",
         ["Scanner", "Positive", "Negative", "Without a label"],
         [[scanner, *(counts[scanner, label] for label in (1, 0, None))] for scanner in scanners],
@@ -54,16 +56,16 @@ def exclusions(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def cohort(analysis: Analysis, context: Context) -> Table:
+def cohort(analysis: Analysis, context: Context) -> ReportTable:
     return _describe("Patients by diagnosis", analysis.cohort, context.unit)
 
 
-def cohort_by_part(analysis: Analysis, context: Context) -> Table | None:
+def cohort_by_part(analysis: Analysis, context: Context) -> ReportTable | None:
     found = analysis.cohort_by_part
     return _describe("Patients by part of the split", found, context.unit) if found else None
 
 
-def _describe(title: str, found: CohortTable, unit: str) -> Table:
+def _describe(title: str, found: CohortTable, unit: str) -> ReportTable:
     rows: list[list[Cell]] = [
         ["Patients", "", *found.patients, None, None],
         [f"{unit.title()}s", "", *found.cases, None, None],
@@ -86,7 +88,7 @@ def _describe(title: str, found: CohortTable, unit: str) -> Table:
         f"{unit}s is. Tests leave out missing values."
     )
     header = ["Characteristic", "Level", "All", *found.groups, "p", "Test"]
-    return Table(title, header, rows, note, text_columns=2, grouped=True)
+    return ReportTable(title, header, rows, note, text_columns=2, grouped=True)
 
 
 def _tested(test: str, p: float) -> list[Cell]:

@@ -29,14 +29,14 @@ TOP_IN = 0.28
 
 
 @dataclass(frozen=True)
-class Row:
+class ForestLine:
     label: str
     estimate: Estimate | None = None  # None for a heading
     remark: str = ""
     colour: str = MUTED
 
 
-def _forest(rows: Sequence[Row], remarks: str, x_title: str, reference: float) -> Figure:
+def _forest(rows: Sequence[ForestLine], remarks: str, x_title: str, reference: float) -> Figure:
     figure, page = blank(PAGE_WIDTH_IN, TOP_IN + ROW_IN * len(rows) + 0.42)
     for x, heading in ((4.72, "AUC (95% CI)"), (6.12, remarks)):
         page.text(x, TOP_IN / 2, heading, va="center", size=7, color=MUTED, weight="bold")
@@ -60,7 +60,7 @@ def _forest(rows: Sequence[Row], remarks: str, x_title: str, reference: float) -
     return figure
 
 
-def _intervals(axes: Axes, rows: Sequence[Row]) -> None:
+def _intervals(axes: Axes, rows: Sequence[ForestLine]) -> None:
     value, low, high = np.array([row.estimate or Estimate() for row in rows]).T
     colours, y = [row.colour for row in rows], np.arange(len(rows))
     axes.hlines(y, low, high, colors=colours, linewidth=1.2)
@@ -72,16 +72,18 @@ def models(analysis: Analysis, context: Context) -> Chart | None:
     found = analysis.performance[analysis.shown]
     if math.isnan(found[analysis.primary]["auc"].value):
         return None
-    rows = [Row("Models")]
+    rows = [ForestLine("Models")]
     for name, performance in found.items():
         if name == analysis.primary:
-            rows.append(Row(name, performance["auc"], "primary", ACCENT))
+            rows.append(ForestLine(name, performance["auc"], "primary", ACCENT))
         else:
-            rows.append(Row(name, performance["auc"], p_value(analysis.differences[name].p_holm)))
+            rows.append(
+                ForestLine(name, performance["auc"], p_value(analysis.differences[name].p_holm))
+            )
     note = "The dashed line is chance."
     if analysis.shortcuts:
-        rows.append(Row("Without images"))
-        rows += [Row(name, auc, colour=WARNING) for name, auc in analysis.shortcuts.items()]
+        rows.append(ForestLine("Without images"))
+        rows += [ForestLine(name, auc, colour=WARNING) for name, auc in analysis.shortcuts.items()]
         note += " The lower rows guess the label from the sheet and the scans' headers alone."
     remarks = "Against primary, p" if analysis.differences else ""
     figure = _forest(rows, remarks, f"AUC, {PART_NAMES[analysis.shown]} set", 0.5)
@@ -98,12 +100,14 @@ def subgroups(analysis: Analysis, context: Context) -> Chart | None:
     def size(counts: dict[str, int]) -> str:
         return f"{counts['cases']:,} ({counts['positives']:,})"
 
-    rows = [Row("All", overall, size(analysis.part.counts), ACCENT)]
+    rows = [ForestLine("All", overall, size(analysis.part.counts), ACCENT)]
     for factor in analysis.subgroups:
         p = p_value(factor.p_holm)
         test = "" if math.isnan(factor.p) else f"p {'= ' if p[0] != '<' else ''}{p}"
-        rows.append(Row(factor.name, remark=test))
-        rows += [Row(g.level, g.performance["auc"], size(g.counts)) for g in factor.subgroups]
+        rows.append(ForestLine(factor.name, remark=test))
+        rows += [
+            ForestLine(g.level, g.performance["auc"], size(g.counts)) for g in factor.subgroups
+        ]
     note = "The dashed line is the overall AUC. The p-values have Holm's correction."
     x_title = f"AUC, {PART_NAMES[analysis.shown]} set"
     figure = _forest(rows, f"{context.unit.title()}s (positive)", x_title, overall.value)

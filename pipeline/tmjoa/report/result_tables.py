@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmjoa.report.cells import Cell, Name, P, Table, counted
+from tmjoa.report.cells import Cell, Name, P, ReportTable, counted
 from tmjoa.report.context import Context
 from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
@@ -23,7 +23,7 @@ def _part(analysis: Analysis) -> str:
     return f"{PART_NAMES[analysis.shown]} set"
 
 
-def models(analysis: Analysis, context: Context) -> Table:
+def models(analysis: Analysis, context: Context) -> ReportTable:
     rows = []
     for name in analysis.names:
         row: list[Cell] = [Name(name, context.descriptions.get(name, ""))]
@@ -46,12 +46,12 @@ def models(analysis: Analysis, context: Context) -> Table:
     if analysis.seed_aucs:
         header.append("SD over seeds")
         note += " The spread over seeds is that of single seeds' AUCs, and is in no interval."
-    return Table("Models compared", header, rows, note, 2, analysis.primary)
+    return ReportTable("Models compared", header, rows, note, 2, analysis.primary)
 
 
-def thresholds(analysis: Analysis, context: Context) -> Table:
+def thresholds(analysis: Analysis, context: Context) -> ReportTable:
     measured, keys = analysis.performance[analysis.shown], [*RATES, "average_precision", "brier"]
-    return Table(
+    return ReportTable(
         f"Per {context.unit}, {_part(analysis)}",
         ["Model", *(TITLES[key] for key in keys)],
         [[name, *(found[key] for key in keys)] for name, found in measured.items()],
@@ -61,9 +61,9 @@ def thresholds(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def patient_level(analysis: Analysis, context: Context) -> Table:
+def patient_level(analysis: Analysis, context: Context) -> ReportTable:
     keys = ["auc", *RATES, "average_precision"]
-    return Table(
+    return ReportTable(
         f"Per patient, {_part(analysis)}",
         ["Model", *(TITLES[key] for key in keys)],
         [[name, *(found[key] for key in keys)] for name, found in analysis.patient_level.items()],
@@ -73,7 +73,7 @@ def patient_level(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def all_figures(analysis: Analysis, context: Context) -> Table:
+def all_figures(analysis: Analysis, context: Context) -> ReportTable:
     measured = {(role, context.unit): found for role, found in analysis.performance.items()}
     measured[analysis.shown, "patient"] = analysis.patient_level
     rows: list[list[Cell]] = [
@@ -82,11 +82,11 @@ def all_figures(analysis: Analysis, context: Context) -> Table:
         for name, one in found.items()
     ]
     header = ["Model", "Part", "Level", *TITLES.values(), *map(str.upper, CELLS)]
-    return Table("Every figure of every model", header, rows)
+    return ReportTable("Every figure of every model", header, rows)
 
 
-def pairs(analysis: Analysis, context: Context) -> Table:
-    return Table(
+def pairs(analysis: Analysis, context: Context) -> ReportTable:
+    return ReportTable(
         f"All pairs of models, {_part(analysis)}",
         ["Model A", "Model B", "AUC of A minus B", "z", "p", "p (Holm)", "Pearson", "Spearman"],
         [
@@ -100,7 +100,7 @@ def pairs(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def folds(analysis: Analysis, context: Context) -> Table:
+def folds(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = []
     for name, outcome in analysis.outcomes.items():
         aucs = analysis.fold_aucs.get(name) or [
@@ -110,7 +110,7 @@ def folds(analysis: Analysis, context: Context) -> Table:
             threshold = float(outcome.thresholds[fold])
             rows.append([name, fold + 1, aucs[fold], threshold, line.slope, line.intercept])
     header = ["Model", "Fold", "AUC", "Threshold", "Calibration slope", "Calibration intercept"]
-    return Table(
+    return ReportTable(
         f"Each fold's choices, and its AUC on the {_part(analysis)}",
         header,
         rows if "val" in analysis.parts else [],
@@ -119,18 +119,18 @@ def folds(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def seeds(analysis: Analysis, context: Context) -> Table:
+def seeds(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = [
         [name, seed, auc]
         for name, aucs in analysis.seed_aucs.items()
         for seed, auc in enumerate(aucs, start=1)
     ]
-    return Table(
+    return ReportTable(
         f"Each seed alone, {_part(analysis)}", ["Model", "Seed", "AUC"], rows, grouped=True
     )
 
 
-def subgroups(analysis: Analysis, context: Context) -> Table:
+def subgroups(analysis: Analysis, context: Context) -> ReportTable:
     keys = ["auc", "sensitivity", "specificity"]
     rows: list[list[Cell]] = [
         [
@@ -149,7 +149,7 @@ def subgroups(analysis: Analysis, context: Context) -> Table:
         "Positive",
         *map(TITLES.__getitem__, keys),
     ]
-    return Table(
+    return ReportTable(
         f"{analysis.primary} in subgroups, {_part(analysis)}",
         [*header, "p, against the rest", "p, factor", "p (Holm)"],
         rows,
@@ -160,29 +160,31 @@ def subgroups(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def shortcuts(analysis: Analysis, context: Context) -> Table:
+def shortcuts(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = [[name, auc] for name, auc in analysis.shortcuts.items()]
-    return Table(f"The label guessed without images, {_part(analysis)}", ["From", "AUC"], rows)
+    return ReportTable(
+        f"The label guessed without images, {_part(analysis)}", ["From", "AUC"], rows
+    )
 
 
-def scanners(analysis: Analysis, context: Context) -> Table:
+def scanners(analysis: Analysis, context: Context) -> ReportTable:
     found, title = analysis.scanner_aucs, f"AUC within each scanner, {_part(analysis)}"
     note = "A model that has only learnt to recognise the scanner falls to 0.5 here."
     rows: list[list[Cell]] = [[scanner, *aucs] for scanner, aucs in found.items()]
     # The longer list runs down the page.
     if not found or len(found) > len(analysis.names):
-        return Table(title, ["Scanner", *analysis.names], rows, note)
+        return ReportTable(title, ["Scanner", *analysis.names], rows, note)
     rows = [list(row) for row in zip(analysis.names, *found.values(), strict=True)]
-    return Table(title, ["Model", *found], rows, note, highlight=analysis.primary)
+    return ReportTable(title, ["Model", *found], rows, note, highlight=analysis.primary)
 
 
-def readers(analysis: Analysis, context: Context) -> Table:
+def readers(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = [
         [c.name, TITLES[rate], c.counts["cases"], c.reader[rate], c.model[rate], P(p)]
         for c in analysis.readers
         for rate, p in c.p.items()
     ]
-    return Table(
+    return ReportTable(
         f"{analysis.primary} against the readers, {_part(analysis)}",
         ["Reader", "Measure", f"{context.unit.title()}s read", "The reader", "The model", "p"],
         rows,
@@ -193,8 +195,8 @@ def readers(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def agreement(analysis: Analysis, context: Context) -> Table:
-    return Table(
+def agreement(analysis: Analysis, context: Context) -> ReportTable:
+    return ReportTable(
         "Agreement between readers, whole cohort",
         ["Reader A", "Reader B", f"{context.unit.title()}s read by both", "Cohen's kappa"],
         [[found.a, found.b, found.cases, found.kappa] for found in analysis.agreements],
@@ -202,7 +204,7 @@ def agreement(analysis: Analysis, context: Context) -> Table:
     )
 
 
-def predictions(analysis: Analysis, context: Context) -> Table:
+def predictions(analysis: Analysis, context: Context) -> ReportTable:
     """One row per prediction, with headers that `tmjoa evaluate` reads."""
     names, side = pseudonyms(analysis.cases), analysis.cases.text("side")
     rows: list[list[Cell]] = []
@@ -214,4 +216,4 @@ def predictions(analysis: Analysis, context: Context) -> Table:
             # As text, since rounding would tie cases that the models tell apart.
             rows.append([*names[case], side[case], role, fold, label, *map(repr, scores)])
     header = ["patient", "case", "side", "split", "fold", "label", *analysis.names]
-    return Table("Calibrated probabilities of every case", header, rows)
+    return ReportTable("Calibrated probabilities of every case", header, rows)

@@ -47,12 +47,12 @@ def write_scan_report(
     for side in ("", "-left", "-right"):  # of an earlier model or crop
         (folder / f"{name}{side}-heat.nii.gz").unlink(missing_ok=True)
     if any(explained):
-        facts = scored[0][1].facts
+        origin = scored[0][1].origin
         # A bone scan's two sides lie in different frames, which one map cannot hold.
-        flat = facts["scan_shape"][0] == 1 and len(scored) > 1
+        flat = origin.scan_shape[0] == 1 and len(scored) > 1
         named = zip((f"{name}-{p.side}" for p, _ in scored), explained, strict=True)
         for stem, cases in ({n: [e] for n, e in named} if flat else {name: explained}).items():
-            write_heat_volume(folder / f"{stem}-heat.nii.gz", facts, cases, model.bundle.synthetic)
+            write_heat_volume(folder / f"{stem}-heat.nii.gz", origin, cases, model.bundle.synthetic)
 
 
 def _section(explanation: Explanation) -> dict[str, Any]:

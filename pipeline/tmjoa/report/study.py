@@ -14,7 +14,7 @@ from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 
 ERRORS_SHOWN = 6  # of each kind
-TABLES: dict[str, Callable[[Analysis, Context], cells.Table | None]] = {
+TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "case-flow": cohort_tables.case_flow,
     "exclusions": cohort_tables.exclusions,
     "cohort": cohort_tables.cohort,
@@ -77,7 +77,9 @@ def write_report(folder: Path, analysis: Analysis, context: Context) -> None:
     (folder / "index.html").write_bytes(page.encode("utf-8"))
 
 
-def _write_tables(folder: Path, analysis: Analysis, context: Context) -> dict[str, cells.Table]:
+def _write_tables(
+    folder: Path, analysis: Analysis, context: Context
+) -> dict[str, cells.ReportTable]:
     folder.mkdir(parents=True, exist_ok=True)
     tables = {}
     for name, build in TABLES.items():

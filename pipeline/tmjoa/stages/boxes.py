@@ -11,6 +11,9 @@ import h5py
 
 from tmjoa.cohort.rows import Problem
 from tmjoa.imaging.files import scan_files
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
+from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.volume import Volume
 from tmjoa.parallel import map_tasks
 from tmjoa.params import Modality, ResampleSettings
@@ -27,7 +30,9 @@ def store_boxes(
     store: Store, contents: Records, places: Records, modality: Modality, settings: ResampleSettings
 ) -> tuple[dict[str, Entry], list[Problem]]:
     """The entry of each case that could be cut, and why the others could not."""
-    recipe = hash_values(hash_code(__name__), modality, settings.model_dump())
+    recipe = hash_values(
+        hash_code(__name__, MODALITIES.module(modality)), modality, settings.model_dump()
+    )
     keys = {case: hash_values(recipe, case) for case in contents}
     entries = {case: entry for case, key in keys.items() if (entry := store.get(key))}
     by_scan = defaultdict(list)
@@ -66,10 +71,8 @@ def _box_bytes(modality: Modality, settings: ResampleSettings) -> int:
 def _cut_scan(
     store: Store, modality: Modality, settings: ResampleSettings, jobs: Sequence[Job]
 ) -> list[Entry | str]:
-    from tmjoa.imaging.prepare import Prepared, Target, prepare_scan
-
     targets = [
-        Target(
+        Placement(
             content["side"],
             content["centre_lps"] and tuple(content["centre_lps"]),
             place["landmarks"] and Path(place["landmarks"]),
@@ -80,13 +83,15 @@ def _cut_scan(
         for _, content, place in jobs
     ]
     _, content, place = jobs[0]
-    results = prepare_scan(Path(place["path"]), content["series"], targets, modality, settings)
+    results = MODALITIES[modality].prepare(
+        Path(place["path"]), content["series"], targets, settings
+    )
     # A file replaced since it was hashed would be stored under the old one's key for good.
     files = {(p[n], c[n]) for _, c, p in jobs for n in ("path", "landmarks", "mask") if p[n]}
     if any(hash_group(scan_files(Path(path))) != digest for path, digest in files):
         return ["Its files changed during the run; run again."] * len(jobs)
     return [
-        store.put(key, {FILE: _to_hdf5(result.box)}, result.facts)
+        store.put(key, {FILE: _to_hdf5(result.box)}, vars(result.origin))
         if isinstance(result, Prepared)
         else result.reason
         for (key, _, _), result in zip(jobs, results, strict=True)

@@ -1,14 +1,14 @@
 """Each patient's part, remembered under data/splits/ so that nobody moves."""
 
 from tmjoa.cohort.rows import Row
-from tmjoa.cohort.splits import Folds, make_folds
+from tmjoa.cohort.splits import Split, make_folds
 from tmjoa.params import SplitSettings
 from tmjoa.stages.study import Study
 from tmjoa.store.files import read_json, write_json
 from tmjoa.store.hashing import hash_values
 
 
-def split_rows(study: Study, rows: list[Row], settings: SplitSettings, save: bool = False) -> Folds:
+def split_rows(study: Study, rows: list[Row], settings: SplitSettings, save: bool = False) -> Split:
     """The saved split, with the new patients added."""
     # Not an out, since DVC deletes those before a stage runs. One file per choice of settings lets
     # branches and experiments differ, and come back to the same patients.

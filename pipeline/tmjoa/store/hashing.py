@@ -12,7 +12,9 @@ PACKAGE = Path(__file__).parents[1]
 _LENGTH = 32  # hex digits
 _IMPORT = re.compile(r"^ *from (tmjoa[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # These decide no result: settings enter a key by value.
-_INERT = {PACKAGE / f"{name}.py" for name in ("params", "errors", "progress", "parallel")}
+_INERT = {
+    PACKAGE / f"{name}.py" for name in ("params", "errors", "progress", "parallel", "registry")
+}
 
 
 def hash_bytes(data: bytes) -> str:

@@ -53,7 +53,7 @@ SCORE_PER_LOGIT = 0.06
 
 
 @dataclass(frozen=True)
-class Model:
+class Templates:
     skull: Template
     jaw: Template
 
@@ -73,45 +73,45 @@ class Match:
         return round(float(1 / (1 + np.exp((SURE_SCORE - self.score) / SCORE_PER_LOGIT))), 3)
 
 
-def make_model(parameters: dict[str, Maps]) -> Model:
+def make_model(parameters: dict[str, Maps]) -> Templates:
     """From the arrays that tools/fit_locator.py fits."""
     arrays = {name: array.astype(np.float32) for name, array in parameters.items()}
-    return Model(*(make_template(arrays[p], arrays[f"{p}_weights"]) for p in ("skull", "jaw")))
+    return Templates(*(make_template(arrays[p], arrays[f"{p}_weights"]) for p in ("skull", "jaw")))
 
 
 @cache
-def fitted_model() -> Model:
+def fitted_templates() -> Templates:
     with np.load(PARAMETERS) as parameters:
         return make_model(dict(parameters))
 
 
-def search(volume: Volume, model: Model, single: bool) -> list[Match]:
+def search(volume: Volume, templates: Templates, single: bool) -> list[Match]:
     """The joints found with confidence: at most one of each side. `single`: a small field."""
     try:
         tissue = read_tissue(volume)
     except UserError:  # a blank scan
         return []
-    return accepted(matches(tissue, model, single), single)
+    return accepted(matches(tissue, templates, single), single)
 
 
-def matches(tissue: Tissue, model: Model, single: bool) -> list[Match]:
+def matches(tissue: Tissue, templates: Templates, single: bool) -> list[Match]:
     """Fits at the likeliest places, and across the head from the best of them. Best first."""
-    found = _fit_at(propose(tissue, model.skull, 3 if single else 8), tissue, model)
+    found = _fit_at(propose(tissue, templates.skull, 3 if single else 8), tissue, templates)
     if found and not single:
         best = max(found, key=lambda match: match.score)
-        found += _fit_at(best.skull_pose @ ACROSS, tissue, model)
+        found += _fit_at(best.skull_pose @ ACROSS, tissue, templates)
     return sorted(found, key=lambda match: -match.score)
 
 
-def _fit_at(places: Poses, tissue: Tissue, model: Model) -> list[Match]:
+def _fit_at(places: Poses, tissue: Tissue, templates: Templates) -> list[Match]:
     """Fit the skull at each place and the jaw below it, and keep those with a condyle in view."""
     if not len(places):
         return []
     starts = places[:, None] @ motion(NUDGES)
-    skulls, skull_fit = best_fit(tissue, model.skull, starts, SKULL_FREEDOM)
+    skulls, skull_fit = best_fit(tissue, templates.skull, starts, SKULL_FREEDOM)
     starts = (skulls[:, None] @ motion(OPENINGS)).reshape(-1, 1, 4, 4)
     skulls, skull_fit = skulls.repeat(len(OPENINGS), axis=0), skull_fit.repeat(len(OPENINGS))
-    jaws, jaw_fit = best_fit(tissue, model.jaw, starts, JAW_FREEDOM)
+    jaws, jaw_fit = best_fit(tissue, templates.jaw, starts, JAW_FREEDOM)
     lift = np.minimum(SKULL_SHARE * (skull_fit - jaw_fit), MAX_SKULL_LIFT)
     scores = jaw_fit + lift - _strain_cost(skulls, jaws)
     in_view = np.isfinite(look_up(tissue.maps, jaws, CORE_MM).sum(axis=(1, 2)))

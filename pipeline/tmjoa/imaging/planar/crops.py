@@ -14,7 +14,7 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.files import reading
 from tmjoa.imaging.planar.body import find_body
 from tmjoa.imaging.planar.frames import Pixels, View, read_frame
-from tmjoa.imaging.planar.head import HEAD_LENGTH_MM, Head, fit_head
+from tmjoa.imaging.planar.head import HEAD_LENGTH_MM, HeadFit, fit_head
 from tmjoa.imaging.planar.silhouette import Silhouette, as_uptake, find_silhouette
 from tmjoa.imaging.volume import Side
 
@@ -139,7 +139,7 @@ def _one_patient(uptake: Pixels) -> Silhouette | None:
     return silhouette
 
 
-def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> Head | None:
+def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> HeadFit | None:
     silhouette = _one_patient(uptake)
     if silhouette is None:
         return None
@@ -150,7 +150,7 @@ def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> Hea
         )
     smallest_px = max(MIN_HEAD_PX, MIN_HEAD_MM / pixel_mm if pixel_mm else 0)
 
-    def is_head(head: Head) -> bool:
+    def is_head(head: HeadFit) -> bool:
         return head.fit >= MIN_FIT and head.length_px >= smallest_px
 
     head, turned = (fit_head(silhouette, facing) for facing in (faces_right, not faces_right))
@@ -163,7 +163,7 @@ def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> Hea
 
 
 def _joint(
-    head: Head | None, centre_px: tuple[float, float] | None, shape: tuple[int, ...]
+    head: HeadFit | None, centre_px: tuple[float, float] | None, shape: tuple[int, ...]
 ) -> complex:
     if centre_px is None:
         if head is None:

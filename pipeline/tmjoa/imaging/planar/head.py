@@ -51,7 +51,7 @@ _TRUST = np.interp(_ALONG, np.arange(len(PROFILE)), PROFILE[:, 2])
 
 
 @dataclass(frozen=True)
-class Head:
+class HeadFit:
     """The profile laid on a frame. Points are `column + 1j * row`, in the frame's pixels."""
 
     joint_px: complex
@@ -61,7 +61,7 @@ class Head:
     face_uptake: float  # turned the wrong way, the profile's face lies on the dim nape
 
 
-def fit_head(silhouette: Silhouette, faces_right: bool) -> Head:
+def fit_head(silhouette: Silhouette, faces_right: bool) -> HeadFit:
     """Move, turn and scale the profile onto the silhouette's edge."""
     mask, step = silhouette.mask, silhouette.step
     mirror = np.asarray if faces_right else lambda points: -np.conj(points)
@@ -95,7 +95,7 @@ def fit_head(silhouette: Silhouette, faces_right: bool) -> Head:
     turn_px = complex(turn[best, 0]) * step
     parietal_px = joint_px + turn_px * complex(mirror(PARIETAL_MM))
     face = np.median(_sample(silhouette.uptake, joint[best] + turn[best] * mirror(MIDFACE_MM)))
-    return Head(
+    return HeadFit(
         joint_px, parietal_px, abs(turn_px) * HEAD_LENGTH_MM, float(fits[best]), float(face)
     )
 

@@ -1,0 +1,1 @@
+"""One module per kind of scan. Its name, with hyphens, is a value of `cohort.modality`."""
