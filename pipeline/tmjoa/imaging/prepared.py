@@ -15,6 +15,7 @@ class Origin:
     field_mm: float | None  # the widest extent
     scan_shape: tuple[int, ...]
     scan_affine: list[list[float]]
+    scan_identity: str  # the same for every copy of the scan (of the frame, in 2D); see identity.py
     notes: tuple[str, ...] = ()  # what was irregular; `check` lists them and `predict` flags them
     centre_lps: Point | None = None
     uptake_ratio: float | None = None
@@ -30,6 +31,7 @@ class Origin:
             float(max(scan.field_mm)),
             scan.voxels.shape,
             scan.affine.tolist(),
+            scan.identity,
             scan.notes,
             centre_lps,
         )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import NIFTI_SUFFIXES, VOLUME_SUFFIXES, reading
 from tmjoa.imaging.formats import read_itk, read_nifti
+from tmjoa.imaging.identity import scan_identity
 from tmjoa.imaging.padding import mark_padding, probe
 from tmjoa.imaging.volume import Volume
 
@@ -37,7 +38,8 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
         # A small structure can fall between the probed rows, so all are read before refusing.
         if not (_varies(probe(volume.voxels)) or _varies(volume.voxels)):
             raise UserError("every voxel has the same value; export it again")
-        return mark_padding(volume)
+        identity = volume.identity or scan_identity(volume.voxels)
+        return mark_padding(replace(volume, identity=identity))
 
 
 def _varies(values: NDArray[Any]) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
+from tmjoa.imaging.identity import scan_identity
 from tmjoa.imaging.limits import check_shape
 from tmjoa.imaging.padding import mark_padding
 from tmjoa.imaging.sampling import sample
@@ -57,10 +58,12 @@ def stack_slices(slices: Volume, axes: NDArray[Any], positions: NDArray[Any]) ->
     shifts = (positions - on_line) @ np.linalg.pinv(axes).T
     shifts[np.abs(shifts).max(axis=1) <= ROUNDING] = 0
     voxels = slices.voxels
-    if shifts.any() or not np.array_equal(slots, np.arange(len(order))):
-        voxels = _interpolate(voxels, order, slots, shifts)
-    elif not np.array_equal(order, np.arange(len(voxels))):
+    if not np.array_equal(order, np.arange(len(voxels))):
         voxels = voxels[order]
+    # Converters stack the slices as they are, so the identity is taken before interpolating.
+    slices = replace(slices, identity=scan_identity(voxels))
+    if shifts.any() or not np.array_equal(slots, np.arange(len(order))):
+        voxels = _interpolate(voxels, slots, shifts)
     gaps = tuple((float(slots[n]), float(slots[n + 1])) for n in np.flatnonzero(missing))
     return replace(slices, voxels=voxels, affine=affine, gaps=gaps, notes=tuple(notes))
 
@@ -90,20 +93,18 @@ def _missing(steps: NDArray[Any]) -> NDArray[np.intp]:
     return missing
 
 
-def _interpolate(
-    voxels: NDArray[Any], order: NDArray[np.intp], slots: NDArray[Any], shifts: NDArray[Any]
-) -> NDArray[Any]:
-    """Slices at whole k, from `voxels[order]` at k = `slots`, moved in plane by `shifts` (i, j)."""
+def _interpolate(voxels: NDArray[Any], slots: NDArray[Any], shifts: NDArray[Any]) -> NDArray[Any]:
+    """Slices at whole k, from `voxels` at k = `slots`, moved in plane by `shifts` (i, j)."""
     marked = mark_padding(Volume(voxels, np.eye(4)))
     voxels, padding = marked.voxels, marked.padding
     fill = np.fmin.reduce(voxels, axis=None) if padding is None else padding
 
     def placed(n: int) -> NDArray[Any]:
         if not shifts[n].any():
-            return np.asarray(voxels[order[n]], np.float32)
+            return np.asarray(voxels[n], np.float32)
         grid = np.eye(4)
         grid[:2, 3] = -shifts[n]
-        one = voxels[order[n], None]
+        one = voxels[n, None]
         moved = sample(Volume(one, np.eye(4), padding), grid, one.shape)
         return np.nan_to_num(moved, nan=fill).squeeze(0)
 

@@ -21,7 +21,8 @@ class Volume:
     Voxels equal to `padding`, or not finite, hold no data. `gaps` are the ranges of k, ends
     excluded, that were interpolated because slices are missing. `notes` tell the user what was
     irregular. When `oriented` is false the file does not say where the patient's left is, so no
-    side may be read from the affine.
+    side may be read from the affine. `identity` is `scan_identity` of the voxels as the file
+    stores them, before any was interpolated or marked; only a scan that was read has one.
     """
 
     voxels: NDArray[Any]
@@ -30,6 +31,7 @@ class Volume:
     gaps: tuple[tuple[float, float], ...] = ()
     notes: tuple[str, ...] = ()
     oriented: bool = True
+    identity: str = ""
 
     @property
     def voxel_mm(self) -> Point:

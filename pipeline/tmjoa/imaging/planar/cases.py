@@ -32,6 +32,7 @@ def _as_box(placement: Placement, crop: Crop) -> Prepared:
         field_mm=crop.pixel_mm and crop.pixel_mm * max(crop.source_shape),
         scan_shape=(1, *crop.source_shape),
         scan_affine=np.eye(4).tolist(),
+        scan_identity=crop.scan_identity,
         uptake_ratio=crop.uptake_ratio,
     )
     return Prepared(placement.side, Volume(crop.image[None], crop.affine), origin)

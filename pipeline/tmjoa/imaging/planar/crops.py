@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import reading
+from tmjoa.imaging.identity import scan_identity
 from tmjoa.imaging.planar.body import find_body
 from tmjoa.imaging.planar.frames import Pixels, View, read_frame
 from tmjoa.imaging.planar.head import HEAD_LENGTH_MM, HeadFit, fit_head
@@ -43,6 +44,7 @@ class Crop:
     uptake_ratio: float | None
     pixel_mm: float | None  # of the source frame
     source_shape: tuple[int, int]
+    scan_identity: str  # of the source frame
 
 
 def crop_head(
@@ -95,6 +97,7 @@ def crop_head(
         uptake_ratio=ratio,
         pixel_mm=chosen.pixel_mm,
         source_shape=(rows, columns),
+        scan_identity=scan_identity(chosen.pixels),
     )
 
 
@@ -117,7 +120,10 @@ def crop_body(path: Path, *, frame: int | None, shape: tuple[int, int] = (608, 2
     white = float(min(2.5 * np.percentile(silhouette.uptake[silhouette.whole], 90), uptake.max()))
     values, affine = _resample(np.minimum(uptake, white), body.below_shoulders, shape)
     image = _window(values, 0, white)
-    return Crop(image, affine, body.confidence, "located", None, chosen.pixel_mm, uptake.shape)
+    identity = scan_identity(chosen.pixels)
+    return Crop(
+        image, affine, body.confidence, "located", None, chosen.pixel_mm, uptake.shape, identity
+    )
 
 
 def fit_image(path: Path, *, frame: int | None, shape: tuple[int, int]) -> Crop:
@@ -129,7 +135,8 @@ def fit_image(path: Path, *, frame: int | None, shape: tuple[int, int]) -> Crop:
     black, white = (0, 255) if chosen.eight_bit else np.percentile(chosen.pixels, (0.1, 99.9))
     image = _window(values, black, white)
     shown = 255 - image if chosen.inverted else image
-    return Crop(shown, affine, 1.0, "whole", None, chosen.pixel_mm, (rows, columns))
+    identity = scan_identity(chosen.pixels)
+    return Crop(shown, affine, 1.0, "whole", None, chosen.pixel_mm, (rows, columns), identity)
 
 
 def _one_patient(uptake: Pixels) -> Silhouette | None:
