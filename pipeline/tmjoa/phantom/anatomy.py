@@ -46,6 +46,7 @@ class Anatomy:
     cortex_hu: float
     marrow_hu: float
     ripples: tuple[tuple[float, ...], ...]  # three waves: rad/mm along each axis, then a phase
+    ripple_mm: float = 0.12  # the height of each wave on the condyle
 
 
 def draw_anatomy(rng: np.random.Generator) -> Anatomy:
@@ -101,7 +102,9 @@ def condyle(anatomy: Anatomy, points: Points) -> Field:
     along = along - lean * math.tan(anatomy.axis_turn_rad)
     radii = (3.3 + (wide - 3.3) * head, 4.4 + (deep - 4.4) * head, tall)
     first, second, third = _ripples(anatomy, points, 1)
-    return ellipsoid((along, across, ramp(up)), radii) + 0.12 * (first + second + third)
+    return ellipsoid((along, across, ramp(up)), radii) + anatomy.ripple_mm * (
+        first + second + third
+    )
 
 
 def _ripples(anatomy: Anatomy, points: Points, stretch: float) -> list[Field]:

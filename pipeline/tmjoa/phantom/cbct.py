@@ -1,11 +1,12 @@
 """Seeded cohorts of synthetic cone-beam scans of the jaw joint.
 
 Each part of a patient has its own random stream, so nothing but the lesions knows the label, and a
-patient does not depend on the size of the cohort.
+patient does not depend on the size of the cohort. A `hard` cohort has the same patients and labels,
+with smaller lesions, more varied condyles, harmless findings like lesions, streaks and motion.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal
@@ -16,9 +17,11 @@ from numpy.typing import NDArray
 from tmjoa.errors import UserError
 from tmjoa.parallel import map_tasks
 from tmjoa.phantom.anatomy import Anatomy, draw_anatomy
-from tmjoa.phantom.lesions import GRADES, PREVALENCE, Lesion, draw_lesions
+from tmjoa.phantom.artefacts import spoil
+from tmjoa.phantom.lesions import GRADES, HARD_SIZE, PREVALENCE, Lesion, draw_lesions
 from tmjoa.phantom.scanner import SCANNERS, Scanner, expose, quantise, write_scan
 from tmjoa.phantom.tissue import ScannerGrid, render
+from tmjoa.phantom.variants import draw_variants, unusual
 
 Side = Literal["left", "right"]
 SheetCells = dict[str, str | int | float]
@@ -38,6 +41,9 @@ class _Stream(IntEnum):
     LABELS = 1
     LESIONS = 2
     SCAN = 3
+    SHAPE = 4
+    VARIANTS = 5
+    ARTEFACTS = 6
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,9 @@ def draw_patient(seed: int, patient: int) -> Patient:
     )
 
 
-def diagnose(seed: int, patient: int, side: Side, grades: Sequence[str] = GRADES) -> Diagnosis:
+def diagnose(
+    seed: int, patient: int, side: Side, grades: Sequence[str] = GRADES, hard: bool = False
+) -> Diagnosis:
     """Draw a joint's grade and lesions. `grades` changes how ill the ill are, not who they are."""
     if not grades or not set(grades) <= set(GRADES):
         raise UserError(f"Phantom grades are {list(grades)}. Choose from {', '.join(GRADES)}.")
@@ -96,7 +104,9 @@ def diagnose(seed: int, patient: int, side: Side, grades: Sequence[str] = GRADES
     if (shared if follows < _FOLLOWS_PATIENT else own) >= PREVALENCE:
         return "none", ()
     grade = grades[int(severity * len(grades))]
-    return grade, draw_lesions(rng, grade)
+    scale = HARD_SIZE if hard else 1
+    lesions = draw_lesions(rng, grade)
+    return grade, tuple(replace(each, size_mm=scale * each.size_mm) for each in lesions)
 
 
 def make_joint(
@@ -106,6 +116,7 @@ def make_joint(
     lesions: Sequence[Lesion] | None = None,
     *,
     grades: Sequence[str] = GRADES,
+    hard: bool = False,
     scanner: Scanner | None = None,
     with_mask: bool = False,
 ) -> Phantom:
@@ -114,22 +125,33 @@ def make_joint(
     `lesions` replaces the joint's own and leaves all else, even the noise, as it was.
     """
     if lesions is None:
-        diagnosis = diagnose(seed, patient, side, grades)
+        diagnosis = diagnose(seed, patient, side, grades, hard)
     else:
         diagnosis = ("planted" if lesions else "none", tuple(lesions))
-    return _scan(seed, patient, {side: diagnosis}, scanner, with_mask)[side]
+    return _scan(seed, patient, {side: diagnosis}, scanner, hard, with_mask)[side]
 
 
 def make_head(
-    seed: int, patient: int, *, grades: Sequence[str] = GRADES, with_mask: bool = False
+    seed: int,
+    patient: int,
+    *,
+    grades: Sequence[str] = GRADES,
+    hard: bool = False,
+    with_mask: bool = False,
 ) -> dict[Side, Phantom]:
     """Scan the skull base with both joints. The two phantoms share their voxels."""
-    joints = {side: diagnose(seed, patient, side, grades) for side in SIGNS}
-    return _scan(seed, patient, joints, None, with_mask)
+    joints = {side: diagnose(seed, patient, side, grades, hard) for side in SIGNS}
+    return _scan(seed, patient, joints, None, hard, with_mask)
 
 
 def write_cohort(
-    folder: Path, *, patients: int, seed: int, grades: Sequence[str] = GRADES, heads: int = 0
+    folder: Path,
+    *,
+    patients: int,
+    seed: int,
+    grades: Sequence[str] = GRADES,
+    heads: int = 0,
+    hard: bool = False,
 ) -> list[SheetCells]:
     """Write the scans under `folder` and return the sheet's rows, one per joint.
 
@@ -139,10 +161,10 @@ def write_cohort(
 
     def write_patient(index: int) -> list[SheetCells]:
         patient, name = draw_patient(seed, index), f"P{index:04d}"
-        head = make_head(seed, index, grades=grades) if index < heads else None
+        head = make_head(seed, index, grades=grades, hard=hard) if index < heads else None
         rows: list[SheetCells] = []
         for side in SIGNS:
-            joint = head[side] if head else make_joint(seed, index, side, grades=grades)
+            joint = head[side] if head else make_joint(seed, index, side, grades=grades, hard=hard)
             path = f"scans/{name}-{'head' if head else side}{patient.scanner.suffix}"
             if not (head and rows):
                 write_scan(folder / path, joint.voxels, joint.affine)
@@ -176,6 +198,7 @@ def _scan(
     index: int,
     joints: Mapping[Side, Diagnosis],
     scanner: Scanner | None,
+    hard: bool,
     with_mask: bool,
 ) -> dict[Side, Phantom]:
     """Place the patient in the scanner, aimed at one joint or between the two, and expose."""
@@ -192,7 +215,16 @@ def _scan(
 
     grid = ScannerGrid(shape, scanner.spacing_mm, to_head @ affine)
     planted = {SIGNS[side]: lesions for side, (_, lesions) in joints.items()}
-    hu, changes = render(patient.anatomy, planted, grid, rng)
+    anatomy = patient.anatomy
+    if hard:
+        anatomy = unusual(anatomy, _rng(seed, index, _Stream.SHAPE))
+    variants = {
+        sign: draw_variants(_rng(seed, index, _Stream.VARIANTS, sign)) if hard else ()
+        for sign in planted
+    }
+    hu, changes = render(anatomy, planted, variants, grid, rng)
+    if hard:
+        hu = spoil(hu, grid, _rng(seed, index, _Stream.ARTEFACTS, aim))
     grey = expose(hu, scanner, rng)
     if not aim:
         k, j, i = np.ix_(*(np.arange(size) for size in shape))

@@ -28,6 +28,8 @@ GRADES = ("mild", "moderate", "severe")
 PREVALENCE = 0.4
 # No lesion changes anything further than this from the centre of the condyle.
 REACH_MM = 15.0
+# A hard cohort's lesions have this share of the usual size.
+HARD_SIZE = 0.65
 
 _FINDINGS = {"mild": 2, "moderate": 4, "severe": 5}
 _PITS = {"mild": 1, "moderate": 3, "severe": 5}
@@ -87,13 +89,13 @@ def plant(
     """
     dense, lost = np.zeros_like(mandible), np.zeros_like(mandible)
     facets = [lesion for lesion in lesions if lesion.kind == "flattening"]
-    near = inside(length(*points) - (REACH_MM - 1), 2)
+    near = near_condyle(points)
     shape = mandible
     for facet in facets:
         shape = meet(shape, _worn(anatomy, facet, points), fillet_mm=0.6)
     for lesion in lesions:
         size_mm = lesion.size_mm
-        site, normal = _site(anatomy, lesion, facets)
+        site, normal = surface_site(anatomy, lesion.along, lesion.forward_deg, facets)
         local = shift(points, site)
         if lesion.kind == "erosion":
             lost = np.maximum(lost, inside(length(*local) - size_mm, 0.5))
@@ -113,19 +115,26 @@ def plant(
     return mandible + near * (shape - mandible), near * dense, near * lost
 
 
+def near_condyle(points: Points) -> Field:
+    """1 where the condyle may be changed, fading to 0 at `REACH_MM` from its centre."""
+    return inside(length(*points) - (REACH_MM - 1), 2)
+
+
 def _worn(anatomy: Anatomy, facet: Lesion, points: Points) -> Field:
     """What a flattening leaves: the space under a plane, which fades out before the neck."""
-    site, normal = _site(anatomy, facet, ())
+    site, normal = surface_site(anatomy, facet.along, facet.forward_deg)
     return dot(shift(points, site), normal) + facet.size_mm - ramp(-points[2] - 3)
 
 
-def _site(anatomy: Anatomy, lesion: Lesion, facets: Sequence[Lesion]) -> tuple[Triple, Triple]:
+def surface_site(
+    anatomy: Anatomy, along: float, forward_deg: float, facets: Sequence[Lesion] = ()
+) -> tuple[Triple, Triple]:
     """Where a ray from the condyle's long axis leaves the flattened head, and its direction."""
-    angle = math.radians(lesion.forward_deg)
+    angle = math.radians(forward_deg)
     normal = (0.0, -math.sin(angle), math.cos(angle))
     steps = np.arange(-3, 8, 0.05, dtype=np.float32)
-    along = np.full_like(steps, lesion.along * anatomy.condyle_radii_mm[0])
-    ray = (along, steps * normal[1], steps * normal[2])
+    along_mm = np.full_like(steps, along * anatomy.condyle_radii_mm[0])
+    ray = (along_mm, steps * normal[1], steps * normal[2])
     shape = meet(condyle(anatomy, ray), *(_worn(anatomy, facet, ray) for facet in facets))
     last = int(np.flatnonzero(shape <= max(0, shape.min()))[-1])
     return [float(axis[last]) for axis in ray], normal

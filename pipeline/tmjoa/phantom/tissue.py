@@ -14,6 +14,7 @@ from tmjoa.phantom.anatomy import Anatomy, along_condyle, mandible, skull
 from tmjoa.phantom.lesions import REACH_MM, Lesion, plant
 from tmjoa.phantom.scanner import blur, white_noise
 from tmjoa.phantom.shapes import Field, Points, inside, meet
+from tmjoa.phantom.variants import Variant, plant_variants
 
 AIR_HU = -1000.0
 SOFT_HU = 40.0
@@ -40,12 +41,14 @@ class ScannerGrid:
 def render(
     anatomy: Anatomy,
     lesions: Mapping[int, Sequence[Lesion]],
+    variants: Mapping[int, Sequence[Variant]],
     grid: ScannerGrid,
     rng: np.random.Generator,
 ) -> tuple[Field, list[tuple[Region, NDArray[np.bool_]]]]:
     """Return the grid's Hounsfield units and, for each joint, a region and what changed in it.
 
-    `lesions` is keyed by the sign of the joint's x: 1 for left, -1 for right.
+    `lesions` and `variants` are keyed by the sign of the joint's x: 1 for left, -1 for right.
+    Only lesions count as a change.
     """
     lattice = [np.arange(0, size + _STEP, _STEP) for size in grid.shape]
     points = _joint_frame(anatomy, grid, lattice)
@@ -79,10 +82,14 @@ def render(
     for sign, planted in lesions.items():
         region = k, j, i = _around_condyle(anatomy, grid, sign)
         healthy = hu[region].copy()
-        if planted:
+        if planted or variants[sign]:
             box = _refine(fields[:, :, j, i], 1, k.start, k.stop)
             points = _joint_frame(anatomy, grid, [np.arange(s.start, s.stop) for s in region])
-            box[-1], dense, lost = plant(anatomy, planted, along_condyle(anatomy, points), box[-1])
+            points = along_condyle(anatomy, points)
+            box[-1], islands, spaces = plant_variants(anatomy, variants[sign], points, box[-1])
+            healthy = _compose(anatomy, box, trabeculae[region], islands, spaces)
+            box[-1], dense, lost = plant(anatomy, planted, points, box[-1])
+            dense, lost = np.maximum(dense, islands), np.maximum(lost, spaces)
             hu[region] = _compose(anatomy, box, trabeculae[region], dense, lost)
         changes.append((region, np.abs(hu[region] - healthy) > _CHANGED_HU))
     return hu, changes
