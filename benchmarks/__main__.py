@@ -7,7 +7,7 @@ import json
 import sys
 
 NAMES = (
-    *("finetune-step", "finetune-run", "grid", "embed", "heads", "vgg-epoch"),
+    *("finetune-step", "finetune-run", "grid", "embed", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "heat-maps"),
 )
 

@@ -4,7 +4,7 @@ import torch
 
 from benchmarks.models import dinov2_base, normalised, random_bags
 from benchmarks.timing import Result, compared, in_turn
-from tmjoa.training.features import as_images, frozen_features
+from tmjoa.nets.frozen import as_images, frozen_features
 
 
 @torch.inference_mode()

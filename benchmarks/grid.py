@@ -21,19 +21,18 @@ from benchmarks.models import (
     dinov2_base,
     finetuner,
     normalised,
-    parts,
     store_tokens,
+    trainer,
 )
 from benchmarks.timing import Result, compared, in_turn, seconds
 from tmjoa.imaging.bags import bag_of
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
-from tmjoa.nets.heads import Head, HeadSpec, Network
+from tmjoa.nets.frozen import as_images, frozen_features
+from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.params import ResampleSettings, SliceSettings
 from tmjoa.phantom.cbct import write_cohort
 from tmjoa.training.bags import HeldBags
-from tmjoa.training.features import as_images, frozen_features
-from tmjoa.training.loop import Recipe, Trainer
 
 TRAIN, VAL, TEST, SLICES, FOLDS = 8, 2, 2, 4, 5
 
@@ -66,8 +65,7 @@ def run() -> Result:
         totals = np.array([seconds(ours_once), seconds(baseline_once)])
         for pool in ("attention", "mean"):
             spec = HeadSpec(pool, WIDTH, dropout=0.3)
-            recipe = Recipe(patience=EPOCHS, precision="float32")
-            head = Trainer(Network(Head(spec)), kept["held"], *parts(TRAIN, VAL), recipe, seed=0)
+            head = trainer(spec, None, kept["held"], TRAIN, VAL, precision="float32")
             tuned = finetuner(backbone, kept["stored"], TRAIN, VAL, pool)
             for ours, baseline in (
                 (

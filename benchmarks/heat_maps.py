@@ -18,7 +18,7 @@ from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.model import Model
-from tmjoa.nets.heads import Head, Network
+from tmjoa.nets.network import Network
 from tmjoa.phantom.cbct import make_joint
 
 JOINTS, SEED, NEAR_MM = 60, 77, 2
@@ -53,7 +53,7 @@ def _untrained(model: Model, seed: int) -> Model:
     record, blank = model.bundle.members[0].network, copy.copy(model)
     tail = model.backbone(record).shared_tail(record.tail_blocks) if record.tail_blocks else None
     blank.networks = {
-        name: Network(Head(network.head.spec), tail).eval()
+        name: Network(type(network.head)(network.head.spec), tail).eval()
         for name, network in model.networks.items()
     }
     return blank

@@ -1,4 +1,4 @@
-"""DINOv2-base at 224 px both ways, with random weights: needs torch, NumPy and transformers."""
+"""DINOv2-base at 224 px both ways, with random weights."""
 
 import copy
 from collections.abc import Callable
@@ -11,35 +11,42 @@ from torch.nn import functional
 from transformers import Dinov2Config, Dinov2Model
 
 from tmjoa.nets.backbone import Backbone
+from tmjoa.nets.backbones.vit import from_transformers
+from tmjoa.nets.checkpoints import IMAGENET
 from tmjoa.nets.device import device
-from tmjoa.nets.heads import Head, HeadSpec, Network
-from tmjoa.nets.pretrained import IMAGENET, from_transformers
-from tmjoa.training.augment import Augmentation, augment
+from tmjoa.nets.frozen import as_images, frozen_features
+from tmjoa.nets.head_spec import HeadSpec
+from tmjoa.nets.network import Network
+from tmjoa.params import SharedSettings
+from tmjoa.training.augment import augment, augmented_view
 from tmjoa.training.bags import Bags, StoredBags
-from tmjoa.training.features import frozen_features, view_of
-from tmjoa.training.loop import Part, Recipe, Trainer
+from tmjoa.training.head import HEADS
+from tmjoa.training.loop import Trainer
+from tmjoa.training.records import Labelled
 
 SIZE, WIDTH, BLOCKS, VIEWS, BATCH, EPOCHS = 224, 768, 2, 4, 8, 30
-PRECISION = Recipe().precision
+DEFAULTS = SharedSettings()
 
 
 def dinov2_base() -> tuple[Dinov2Model, Backbone]:
     torch.manual_seed(0)
     model = Dinov2Model(Dinov2Config(image_size=518)).to(device())
-    return model, from_transformers(model, (SIZE, SIZE), IMAGENET)
+    return model, from_transformers(model, (SIZE, SIZE), *IMAGENET)
 
 
 def random_bags(count: int, slices: int, size: int = SIZE) -> np.ndarray:
     return np.random.default_rng(0).integers(256, size=(count, slices, size, size), dtype=np.uint8)
 
 
-def parts(train: int, val: int) -> tuple[Part, Part]:
+def parts(train: int, val: int) -> tuple[Labelled, Labelled]:
     cases = list(range(train + val))
-    return tuple(Part(some, [case % 2 for case in some]) for some in (cases[:train], cases[train:]))
+    return tuple(
+        Labelled(some, [case % 2 for case in some]) for some in (cases[:train], cases[train:])
+    )
 
 
 def normalised(images: Tensor) -> Tensor:
-    mean, std = (images.new_tensor(IMAGENET[name]).view(3, 1, 1) for name in ("mean", "std"))
+    mean, std = (images.new_tensor(values).view(3, 1, 1) for values in IMAGENET)
     return (images[:, None] - mean) / std
 
 
@@ -47,7 +54,7 @@ class Plain:
     """The usual loop. `encode` turns a batch of images into vectors, and `trained` is unfrozen."""
 
     def __init__(self, encode: Callable[[Tensor], Tensor], trained: nn.Module, head: HeadSpec):
-        self.encode, self.head = encode, Head(head).to(device())
+        self.encode, self.head = encode, HEADS[head.pool].classifier(head).to(device())
         groups = [{"params": self.head.parameters()}, {"params": trained.parameters(), "lr": 5e-5}]
         self.optimizer = torch.optim.AdamW(groups, 5e-4)
         trained.requires_grad_(True)
@@ -62,7 +69,7 @@ class Plain:
     def logits(self, bags: np.ndarray, training: bool) -> Tensor:
         images = torch.from_numpy(bags).to(device()).flatten(0, 1) / 255
         if training:
-            images = augment(images, Augmentation(), torch.default_generator)
+            images = augment(images, DEFAULTS, torch.default_generator)
         return self.head.train(training)(self.encode(images).unflatten(0, bags.shape[:2]))
 
     def step(self, bags: np.ndarray) -> None:
@@ -84,8 +91,10 @@ def store_tokens(
     """Write each view's tokens to disk, as `finetune` does, and map them at every read."""
     for case, bag in enumerate(bags):
         for view in range(VIEWS if case < train else 1):
-            images = view_of(bag, view, Augmentation())
-            tokens = frozen_features(backbone, images, blocks, PRECISION if view else "float32")
+            images = augmented_view(bag, view, DEFAULTS) if view else as_images(bag)
+            tokens = frozen_features(
+                backbone, images, blocks, DEFAULTS.precision if view else "float32"
+            )
             np.save(folder / f"{case}-{view}.npy", tokens["tokens"].cpu().numpy())
 
     def read(case: int, view: int, positions: object) -> np.ndarray:
@@ -94,8 +103,16 @@ def store_tokens(
     return StoredBags(read, VIEWS, bags.shape[1])
 
 
-def finetuner(
-    backbone: Backbone, bags: Bags, train: int, val: int, pool: str = "attention", **recipe: object
+def trainer(
+    head: HeadSpec, tail: nn.Module | None, bags: Bags, train: int, val: int, **changes: object
 ) -> Trainer:
-    network = Network(Head(HeadSpec(pool, WIDTH, dropout=0.3)), backbone.trainable_tail(BLOCKS))
-    return Trainer(network, bags, *parts(train, val), Recipe(patience=EPOCHS, **recipe), seed=0)
+    network = Network(HEADS[head.pool].classifier(head), tail)
+    settings = SharedSettings(patience=EPOCHS, **changes)
+    return Trainer(network, bags, *parts(train, val), settings, 0, settings)
+
+
+def finetuner(
+    backbone: Backbone, bags: Bags, train: int, val: int, pool: str = "attention", **changes: object
+) -> Trainer:
+    head = HeadSpec(pool, WIDTH, dropout=0.3)
+    return trainer(head, backbone.trainable_tail(BLOCKS), bags, train, val, **changes)

@@ -8,15 +8,15 @@ from tempfile import TemporaryDirectory
 import torch
 from torch import nn
 
-from benchmarks.models import Plain, normalised, parts, random_bags, store_tokens
+from benchmarks.models import Plain, normalised, random_bags, store_tokens, trainer
 from benchmarks.timing import Result, compared, in_turn
+from tmjoa.nets.backbone import BackboneSpec
+from tmjoa.nets.backbones.vgg16 import Vgg16
+from tmjoa.nets.checkpoints import IMAGENET
 from tmjoa.nets.device import device
-from tmjoa.nets.heads import Head, HeadSpec, Network
-from tmjoa.nets.pretrained import IMAGENET
-from tmjoa.nets.vgg import Vgg
+from tmjoa.nets.frozen import as_images, frozen_features
+from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.training.bags import HeldBags
-from tmjoa.training.features import as_images, frozen_features
-from tmjoa.training.loop import Recipe, Trainer
 
 TRAIN, VAL = 32, 8
 HEAD = HeadSpec("mean", 512 * 7 * 7, hidden=128, dropout=0.3)
@@ -24,14 +24,14 @@ HEAD = HeadSpec("mean", 512 * 7 * 7, hidden=128, dropout=0.3)
 
 def run() -> Result:
     torch.manual_seed(0)
-    backbone = Vgg({"kind": "vgg16", "shape": (224, 224), **IMAGENET})
+    backbone = Vgg16(BackboneSpec("vgg16", (224, 224), *IMAGENET))
     for module in backbone.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.kaiming_normal_(module.weight)  # so that activations keep a realistic size
     backbone.requires_grad_(False).to(device())
     bags = random_bags(TRAIN + VAL, 1)
     vectors = frozen_features(backbone, as_images(bags[:, 0]), 0)["vector"]
-    recipe = Recipe(batch_size=TRAIN, precision="float32")  # as the bone-scan recipes set it
+    changes = {"batch_size": TRAIN, "precision": "float32"}  # as the bone-scan recipes set them
 
     def baseline(finetuned: bool) -> Plain:
         layers = nn.Sequential(*copy.deepcopy(backbone.blocks), nn.Flatten())
@@ -45,7 +45,7 @@ def run() -> Result:
             ("", stored, backbone.trainable_tail(1)),
             ("frozen_", HeldBags(vectors[:, None, None]), None),
         ):
-            ours = Trainer(Network(Head(HEAD), tail), features, *parts(TRAIN, VAL), recipe, seed=0)
+            ours = trainer(HEAD, tail, features, TRAIN, VAL, **changes)
             plain = partial(baseline(finetuned=bool(tail)).epoch, bags, TRAIN, TRAIN)
             result |= compared(*in_turn(partial(next, ours.epochs()), plain), prefix)
     return result

@@ -1,10 +1,11 @@
 import pytest
 
 from tests.conftest import REPOSITORY
-from tmjoa.api.init import FILES
-from tmjoa.api.recipes import FOLDER, TEMPLATE, recipe_file
 from tmjoa.errors import UserError
-from tmjoa.params import Params, load_params
+from tmjoa.params import Params
+from tmjoa.study.generated import FILES
+from tmjoa.study.recipes import FOLDER, TEMPLATE, recipe_file
+from tmjoa.study.settings import load_params
 
 BASE = """
 slices: {axial: {count: 4}}
@@ -53,6 +54,9 @@ def test_an_experiment_overrides_shared_settings_which_override_defaults(tmp_pat
         ("{}", "{f: {slices: axial, backbone: small, start_from: first, hidden: 8}}", "f.hidden"),
         ("finetunes:", "split: {test_from: 2022-01-01}\nfinetunes:", "put the date in quotes"),
         ("finetunes:", "split: {test_from: 2022-13-01}\nfinetunes:", "month must be"),
+        ("first: {", "first: {pool: max, ", "heads.first.pool: 'max' is not one of attention"),
+        ("{}", "{f: {slices: axial, backbone: small, pool: logistic}}", "needs a frozen backbone"),
+        ("{}", "{}\ncohort: {modality: mri}", "cohort.modality: 'mri' is not one of bone-scan"),
         ("first: {", "first: {<<: {lr: 1}, ", "merge key"),
     ],
 )
@@ -78,7 +82,9 @@ def test_the_cbct_papers_recipe_has_its_14_experiments():
 
 
 def test_the_repository_is_the_demo_study():
-    sources = {name: TEMPLATE / source for source, name in FILES.items() if name != ".gitignore"}
+    sources = {
+        name: TEMPLATE / file.template for name, file in FILES.items() if name != ".gitignore"
+    }
     for name, source in (sources | {"params.yaml": recipe_file("demo")}).items():
         assert (REPOSITORY / name).read_bytes() == source.read_bytes(), name
 

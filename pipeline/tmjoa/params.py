@@ -1,11 +1,7 @@
-"""params.yaml, validated."""
+"""Every setting of params.yaml, with its default and its range."""
 
 import datetime
-import difflib
-import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -13,16 +9,10 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     ValidationInfo,
     field_validator,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from tmjoa.errors import UserError
-
-Modality = Literal["cbct", "volumes", "images", "bone-scan-head", "bone-scan-body"]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Plane = Literal["axial", "sagittal", "coronal"]
@@ -31,9 +21,6 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60)]
 
 AUTO = "auto"
 UPTAKE_RATIO = "uptake-ratio"
-LITE = "vgg16-lite"  # the one checkpoint that is trained from random weights
-JAW_MODALITIES = ("cbct", "bone-scan-head")
-VOLUME_MODALITIES = ("cbct", "volumes")
 MAX_BOX_VOXELS = 512
 
 
@@ -50,7 +37,7 @@ class Section(BaseModel):
 class CohortSettings(Section):
     """How to read the label sheet."""
 
-    modality: Modality = "cbct"
+    modality: str = "cbct"  # a module in imaging/modalities/
     columns: dict[str, str] = {}  # our column name -> the sheet's header
     positive: tuple[str | int, ...] | None = None  # label values that count as osteoarthritis
     negative: tuple[str | int, ...] | None = None  # the values that do not
@@ -126,6 +113,8 @@ class BackboneSettings(Section):
 
 
 class AugmentSettings(Section):
+    """Each number is the largest change either way; shares are of the image or the value."""
+
     flip: bool = True
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 10
     shift: Share = 0
@@ -137,7 +126,7 @@ class AugmentSettings(Section):
 class TrainingSettings(AugmentSettings):
     """What every experiment may set. The defaults follow the CBCT paper."""
 
-    pool: Literal["attention", "mean", "logistic"] = "attention"
+    pool: str = "attention"  # a module in heads/
     hidden: Annotated[int, Field(ge=0, le=4096)] = 0
     dropout: Share = 0.3
     lr: PositiveFloat = 5e-4
@@ -155,11 +144,15 @@ class TrainingSettings(AugmentSettings):
     seeds: Annotated[int, Field(ge=1, le=20)] = 1
 
 
-class HeadSettings(TrainingSettings):
-    """An experiment on a frozen backbone."""
+class ExperimentSettings(TrainingSettings):
+    """An experiment. Its backbone stays frozen, unless it is a fine-tune."""
 
     slices: str
     backbone: str
+
+    @property
+    def finetune(self) -> "FinetuneSettings | None":
+        return self if isinstance(self, FinetuneSettings) else None
 
 
 class TailSettings(Section):
@@ -175,7 +168,7 @@ class SharedSettings(TailSettings, TrainingSettings):
     """The section `training`: each experiment takes the keys that apply to it."""
 
 
-class FinetuneSettings(TailSettings, HeadSettings):
+class FinetuneSettings(TailSettings, ExperimentSettings):
     """An experiment that also trains the backbone's last blocks."""
 
     start_from: str | None = None
@@ -189,14 +182,14 @@ class Params(Section):
     slices: dict[Name, SliceSettings]
     backbones: dict[Name, BackboneSettings]
     training: SharedSettings = SharedSettings()
-    heads: dict[Name, HeadSettings]
+    heads: dict[Name, ExperimentSettings]
     finetunes: dict[Name, FinetuneSettings]
     ensembles: dict[Name, Annotated[tuple[str, ...], Field(min_length=2)]] = {}
     auto: bool = False
     evaluate: EvaluateSettings = EvaluateSettings()
 
     @property
-    def experiments(self) -> dict[str, HeadSettings]:
+    def experiments(self) -> dict[str, ExperimentSettings]:
         return {**self.heads, **self.finetunes}
 
 
@@ -206,113 +199,3 @@ S = TypeVar("S", bound=Section)
 def part_of(settings: Section, kind: type[S]) -> S:
     """The fields of `settings` that its base class `kind` has."""
     return kind(**settings.model_dump(include=set(kind.model_fields)))
-
-
-def load_params(path: Path) -> Params:
-    """Read and check params.yaml, naming every mistake at once."""
-    try:
-        # ruamel.yaml is what DVC reads the file with; PyYAML would take 1e-3 for text.
-        text = path.read_text(encoding="utf-8")
-        raw = YAML(typ="safe", pure=True).load(text)
-    except (OSError, ValueError, YAMLError) as error:
-        raise UserError(f"Cannot read {path.name}: {error}") from None
-    try:
-        params = Params.model_validate(raw)
-    except ValidationError as error:
-        mistakes = [_explain(detail) for detail in error.errors()]
-    else:
-        params = _with_shared_training(params)
-        mistakes = list(_conflicts(params))
-        if isinstance(raw.get("split", {}).get("test_from"), datetime.date):
-            mistakes.append("split.test_from: put the date in quotes, since DVC cannot store dates")
-        if re.search(r"^[^#\n]*<<\s*:", text, re.MULTILINE):
-            mistakes.append(
-                "a merge key (<<) makes `dvc exp run -S` keep old values; put shared settings "
-                "under `training`"
-            )
-    if mistakes:
-        raise UserError("\n  ".join([f"{path.name} needs correcting:", *mistakes]))
-    return params
-
-
-def _with_shared_training(params: Params) -> Params:
-    def merge(own: HeadSettings) -> HeadSettings:
-        shared = params.training.model_dump(include=set(type(own).model_fields))
-        settings = shared | own.model_dump(exclude_unset=True)
-        if isinstance(own, FinetuneSettings) and _is_lite(params, own):
-            settings |= {"blocks": 1, "augmentation": "fresh"}  # no part of it is frozen or stored
-        return type(own)(**settings)
-
-    merged = {
-        section: {name: merge(own) for name, own in getattr(params, section).items()}
-        for section in ("heads", "finetunes")
-    }
-    return params.model_copy(update=merged)
-
-
-def _is_lite(params: Params, experiment: HeadSettings) -> bool:
-    backbone = params.backbones.get(experiment.backbone)
-    return backbone is not None and backbone.checkpoint == LITE
-
-
-def _explain(detail: Any) -> str:
-    where = [str(step) for step in detail["loc"] if step != "[key]"]
-    if "[key]" in detail["loc"]:
-        advice = "a name starts with a letter and holds only letters, digits, - and _"
-    elif detail["type"] == "extra_forbidden":
-        keys = list(_section_at(where[:-1]).model_fields)
-        close = difflib.get_close_matches(where[-1], keys, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"use {', '.join(keys)}"
-        advice = f"unknown key; {hint}"
-    elif detail["type"] == "missing":
-        advice = "missing"
-    else:
-        advice = f"{detail['msg']}, not {detail['input']!r}"
-    return f"{'.'.join(where) or 'the file'}: {advice}"
-
-
-def _section_at(where: list[str]) -> type[Section]:
-    if not where:
-        return Params
-    annotation = Params.model_fields[where[0]].annotation  # a section, maybe optional or by name
-    kinds = (annotation, *get_args(annotation))
-    return next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section))
-
-
-def _conflicts(params: Params) -> Iterator[str]:
-    """Mistakes that no single value shows."""
-
-    def known(where: str, name: str | None, choices: Any) -> Iterator[str]:
-        if name is not None and name not in choices:
-            yield f"{where}: {name!r} is not one of {', '.join(choices) or '(none)'}"
-
-    models = [*params.heads, *params.finetunes, *params.ensembles]
-    # Each name becomes a folder, and Windows and macOS ignore letter case.
-    for names in (models, list(params.slices)):
-        folded = [name.lower() for name in names]
-        yield from (f"the name {n} is used twice" for n in set(folded) if folded.count(n) > 1)
-    yield from (f"the name {n} is reserved" for n in models if n.lower() in (AUTO, UPTAKE_RATIO))
-    if not params.experiments:
-        yield "heads, finetunes: name at least one experiment"
-    for section in ("heads", "finetunes"):
-        for name, experiment in getattr(params, section).items():
-            yield from known(f"{section}.{name}.slices", experiment.slices, params.slices)
-            yield from known(f"{section}.{name}.backbone", experiment.backbone, params.backbones)
-    for name in (name for name, head in params.heads.items() if _is_lite(params, head)):
-        yield f"heads.{name}: {LITE} has no pretrained weights to freeze; move it to finetunes"
-    for name, finetune in params.finetunes.items():
-        yield from known(f"finetunes.{name}.start_from", finetune.start_from, params.heads)
-        if finetune.pool == "logistic":
-            yield f"finetunes.{name}.pool: logistic needs a frozen backbone; move it to heads"
-        if head := params.heads.get(finetune.start_from or ""):
-            for key in ("slices", "backbone", "pool", "hidden"):
-                if getattr(head, key) != getattr(finetune, key):
-                    yield f"finetunes.{name}.{key}: must equal that of {finetune.start_from}"
-    for name, members in params.ensembles.items():
-        for member in members:
-            yield from known(f"ensembles.{name}", member, params.experiments)
-    yield from known("evaluate.primary", params.evaluate.primary, models + [AUTO] * params.auto)
-    if not 8 <= params.resample.box_mm / params.resample.spacing_mm <= MAX_BOX_VOXELS:
-        yield f"resample: box_mm / spacing_mm must give 8 to {MAX_BOX_VOXELS} voxels a side"
-    if params.phantom and params.cohort.modality in ("volumes", "images"):
-        yield f"phantom: there are no synthetic {params.cohort.modality}; remove this section"

@@ -13,10 +13,10 @@ import pytest
 import tmjoa
 from tests.imaging.scan_builders import dicom_slices, toy_scan, write_dicom
 from tests.studies.harness import phantom_sheet, run, write_rows
-from tmjoa.api.recipes import FOLDER
 from tmjoa.errors import UserError
-from tmjoa.params import load_params
 from tmjoa.phantom import cbct
+from tmjoa.study.recipes import FOLDER
+from tmjoa.study.settings import load_params
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,11 @@
+import json
+from pathlib import Path
+
 import torch
 import transformers
+
+from tmjoa.nets.checkpoints import find_checkpoint
+from tmjoa.nets.weights import load_backbone, open_backbone, to_bytes
 
 KINDS = {
     "vit": ("ViT", {"intermediate_size": 64}),
@@ -20,8 +26,21 @@ def tiny_model(kind, width=32):
         **options,
     )
     torch.manual_seed(0)
-    model = getattr(transformers, f"{prefix}Model")(config).eval()
+    return randomised(getattr(transformers, f"{prefix}Model")(config), width)
+
+
+def randomised(model, width=32):
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.3 * torch.randn_like(parameter) / width**0.5
-    return model
+    return model.eval()
+
+
+def open_folder(folder, shape=(32, 32)):
+    return open_backbone(find_checkpoint(str(folder), Path()), shape)
+
+
+def reloaded(backbone, folder):
+    """The backbone as the store or a bundle gives it back."""
+    (folder / "stored").write_bytes(to_bytes(backbone.weights()))
+    return load_backbone(json.loads(json.dumps(vars(backbone.spec))), folder / "stored")

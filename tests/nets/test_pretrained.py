@@ -7,22 +7,20 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from tests.nets.builders import KINDS, tiny_model
+from tests.nets.builders import KINDS, open_folder, reloaded, tiny_model
 from tmjoa.errors import UserError
-from tmjoa.nets.checkpoints import checkpoint_files, public_name
-from tmjoa.nets.heads import Head, HeadSpec, Network
-from tmjoa.nets.pretrained import IMAGENET, _block_weights, from_transformers, open_checkpoint
-from tmjoa.nets.vgg import Vgg
-from tmjoa.nets.weights import build_backbone
-
-
-def open_folder(folder, shape=(32, 32)):
-    return open_checkpoint(checkpoint_files(str(folder), Path()), shape)
+from tmjoa.nets.backbone import BackboneSpec
+from tmjoa.nets.backbones.vgg16 import Vgg16
+from tmjoa.nets.backbones.vit import _block_weights, from_transformers
+from tmjoa.nets.checkpoints import IMAGENET, find_checkpoint
+from tmjoa.nets.classifiers import MeanClassifier
+from tmjoa.nets.head_spec import HeadSpec
+from tmjoa.nets.network import Network
 
 
 def assert_fast_path_is_exact(model, shape, blocks, images):
     plain_vit = model.config.model_type == "vit"
-    backbone = from_transformers(model, shape, IMAGENET)
+    backbone = from_transformers(model, shape, *IMAGENET)
     options = {"interpolate_pos_encoding": True} if plain_vit else {}
     hidden = model(backbone.pixels(images), **options).last_hidden_state
     expected = hidden[:, 0]
@@ -66,7 +64,7 @@ def test_outputs_and_gradients_equal_those_of_transformers(kind, shape, blocks, 
     ["google/vit-base-patch16-224", "facebook/dinov2-small", "facebook/dinov2-with-registers-base"],
 )
 def test_they_also_do_on_real_weights(name):
-    model = transformers.AutoModel.from_pretrained(checkpoint_files(name, Path())[0].parent)
+    model = transformers.AutoModel.from_pretrained(find_checkpoint(name, Path()).files[0].parent)
     torch.manual_seed(0)
     assert_fast_path_is_exact(model, (112, 112), 2, torch.rand(2, 40, 40))
 
@@ -115,7 +113,7 @@ def test_a_size_that_would_drop_the_edge_is_refused(checkpoints):
 
 
 def test_a_local_folder_is_recorded_without_its_path(checkpoints):
-    assert public_name(str(checkpoints / "vit"), Path()) == "vit (local folder)"
+    assert find_checkpoint(str(checkpoints / "vit"), Path()).name == "vit (local folder)"
 
 
 def count(module):
@@ -128,16 +126,17 @@ def count(module):
 )
 def test_vgg16_has_the_papers_parameters(shape, hidden, total, finetuned):
     with torch.device("meta"):
-        backbone = Vgg({"kind": "vgg16", "shape": shape, **IMAGENET})
+        backbone = Vgg16(BackboneSpec("vgg16", shape, *IMAGENET))
         width = backbone.describe(torch.empty(1, *shape))["vector"].shape[1]
-        head = Head(HeadSpec("mean", width, hidden=hidden))
+        head = MeanClassifier(HeadSpec("mean", width, hidden=hidden))
         assert count(backbone) + count(head) == total
         assert count(Network(head, backbone.trainable_tail(1))) == finetuned
 
 
 def test_lite_has_the_papers_parameters():
     network = Network(
-        Head(HeadSpec("mean", 128)), open_checkpoint([], (224, 224)).trainable_tail(1)
+        MeanClassifier(HeadSpec("mean", 128)),
+        open_folder("vgg16-lite", (224, 224)).trainable_tail(1),
     )
     running = sum(b.numel() for name, b in network.named_buffers() if "running" in name)
     assert (count(network), count(network) + running) == (288_033, 288_929)
@@ -153,7 +152,7 @@ def test_vgg_takes_weights_in_the_published_layout(tmp_path, kind, layout):
             channels = width
         features.append(torch.nn.MaxPool2d(2))
     save_file(features.state_dict(prefix="features."), tmp_path / "model.safetensors")
-    config = {"architecture": kind, "pretrained_cfg": IMAGENET}
+    config = {"architecture": kind, "pretrained_cfg": {"mean": IMAGENET[0], "std": IMAGENET[1]}}
     (tmp_path / "config.json").write_text(json.dumps(config))
     backbone, images = open_folder(tmp_path, (64, 32)), torch.rand(2, 64, 32)
     ours = backbone.shared_tail(1)(backbone.trunk(images, 1))
@@ -176,7 +175,7 @@ def test_efficientnet_equals_that_of_transformers_and_is_rebuilt_from_its_spec(t
     model.train()(images[:, None].repeat(1, 3, 1, 1) * 2 - 1)  # sets the running statistics
     model.eval().save_pretrained(tmp_path)
     opened = open_folder(tmp_path, (64, 64))
-    backbone = build_backbone(json.loads(json.dumps(opened.spec)), opened.state_dict())
+    backbone = reloaded(opened, tmp_path)
     expected = model(backbone.pixels(images)).pooler_output
     assert expected.std(0).mean() > 0.01
     ours = backbone.trainable_tail(2).train()(backbone.trunk(images, 2))

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from tmjoa.errors import UserError
-from tmjoa.store import digests
-from tmjoa.store.digests import remembered_hashes
+from tmjoa.store import user_files
+from tmjoa.store.case_folder import CaseFolder
 from tmjoa.store.entries import Store
-from tmjoa.store.shelf import Shelf
+from tmjoa.store.user_files import remembered_hashes
 
 
 def flip_a_byte(path, offset):
@@ -21,7 +21,7 @@ def test_an_entry_is_computed_once(tmp_path):
     first = Store(tmp_path).memo("key", lambda: ({"a": b"bytes"}, {"shape": (2, 3)}))
     store = Store(tmp_path)
     assert store.memo("key", lambda: pytest.fail("computed again")) == first
-    assert first.facts == {"shape": [2, 3]}
+    assert first.record == {"shape": [2, 3]}
     assert store.path(first, "a").read_bytes() == b"bytes"
 
 
@@ -54,7 +54,7 @@ def test_too_little_disk_is_refused_beforehand(tmp_path):
 
 def test_a_damaged_output_is_noticed_when_read_and_removed(tmp_path):
     store = Store(tmp_path / "store")
-    shelf = Shelf.fill(tmp_path / "out", store, {"case": store.put("key", {"box": b"voxels"})})
+    shelf = CaseFolder.fill(tmp_path / "out", store, {"case": store.put("key", {"box": b"voxels"})})
     file = shelf.checked("case") / "box"
     flip_a_byte(file, 2)
     with pytest.raises(UserError, match="damaged"):
@@ -63,14 +63,14 @@ def test_a_damaged_output_is_noticed_when_read_and_removed(tmp_path):
 
 
 def test_a_file_is_read_once_until_it_changes_even_with_its_time_restored(tmp_path, monkeypatch):
-    monkeypatch.setattr(digests, "SETTLE_NS", 0)
+    monkeypatch.setattr(user_files, "SETTLE_NS", 0)
     scan, other = tmp_path / "scan", tmp_path / "other"
     scan.write_bytes(b"one")
     other.write_bytes(b"two")
     groups, store = {"scan": [scan], "other": [other]}, Store(tmp_path / "store")
     before, stat = remembered_hashes(store, groups), scan.stat()
     read = []
-    monkeypatch.setattr(digests, "hash_file", lambda p: read.append(p) or p.read_text())
+    monkeypatch.setattr(user_files, "hash_file", lambda p: read.append(p) or p.read_text())
     assert remembered_hashes(store, groups) == before
     while scan.stat().st_ctime_ns == stat.st_ctime_ns:
         scan.write_bytes(b"new")

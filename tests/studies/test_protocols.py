@@ -8,9 +8,9 @@ from PIL import Image
 
 import tmjoa
 from tests.studies.harness import Driven, read_rows, tiny_params, write_rows
-from tmjoa.api.recipes import recipe_file
 from tmjoa.inference.predict import Refusal
 from tmjoa.phantom import bone_scan
+from tmjoa.study.recipes import recipe_file
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,10 @@ import pytest
 
 from tests.store.test_entries import flip_a_byte
 from tests.studies.harness import ENVIRONMENT, Driven, phantom_sheet, read_rows, tiny_params
+from tmjoa.features import tokens
 from tmjoa.nets.device import device
-from tmjoa.stages import finetune
 from tmjoa.stages.__main__ import run_stage
-from tmjoa.stages.study import Study
+from tmjoa.study.layout import Study
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs signals")]
 EPOCHS = 25
@@ -131,7 +131,7 @@ def test_without_disk_for_tokens_the_trunk_runs_at_every_step(study, clean):
 def test_tokens_are_stored_only_if_the_disk_is_faster(study, monkeypatch, disk_bytes_per_s, stored):
     study.set("finetunes.tuned.epochs", 1)
     study.repro("split", "slice@axial")
-    monkeypatch.setitem(finetune.DISK_BYTES_PER_S, device().type, disk_bytes_per_s)
+    monkeypatch.setitem(tokens.DISK_BYTES_PER_S, device().type, disk_bytes_per_s)
     run_stage(Study.at(study.root), "finetune@tuned")
     assert study.metrics("finetune/tuned")["best_epoch"] == 1
     assert ("tokens" in study.computed_since({})) == stored

@@ -3,11 +3,9 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-import tmjoa
 from tests.studies.harness import ENVIRONMENT, Driven, phantom_sheet, read_rows, tiny_params
 
 TRAINING = {"train@attention", "finetune@tuned", "evaluate"}
@@ -144,17 +142,6 @@ def test_experiments_run_on_the_shared_store(study, place):
     assert [path for path in tracked if path.startswith("data/")] == ["data/README.md"]
 
 
-def test_an_upgrade_reruns_the_stages_whose_code_changed(study, tmp_path):
-    package = shutil.copytree(Path(tmjoa.__file__).parent, tmp_path / "tmjoa")
-    assert study.repro("evaluate", PYTHONPATH=str(tmp_path)) == set()
-    with (package / "training" / "loop.py").open("a") as file:
-        file.write("# a later release\n")
-    before = study.entries()
-    assert study.repro("evaluate", PYTHONPATH=str(tmp_path)) == TRAINING - {"evaluate"}
-    assert study.computed_since(before) == {}
-    study.repro("evaluate")
-
-
 def test_a_stage_fails_if_its_settings_are_edited_while_it_runs(study):
     study.set("finetunes.tuned.epochs", 60)
     study.set("finetunes.tuned.patience", 60)
@@ -168,7 +155,7 @@ def test_a_stage_fails_if_its_settings_are_edited_while_it_runs(study):
     assert running.returncode
     assert study.repro("evaluate") == {"finetune@tuned", "evaluate"}
     run = json.loads((study.root / "models/runs/tuned/run.json").read_text())
-    assert len(run[0]["curve"]) == 2
+    assert len(run[0]["record"]["learned"]["curve"]) == 2
 
 
 def test_mistakes_stop_the_run_before_anything_is_computed(study):

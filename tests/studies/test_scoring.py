@@ -121,6 +121,19 @@ def test_a_damaged_or_newer_bundle_is_refused(study, tested, tmp_path):
         tmjoa.predict("nothing", [tested[0]["path"]])
 
 
+def test_a_case_unlike_the_training_cases_is_flagged_and_ordinary_ones_are_not(tested, tmp_path):
+    volume = read_volume(Path(tested[0]["path"]))
+    # Blocks of tissue and bone, each in air.
+    k, j, i = np.indices(volume.voxels.shape) // 10
+    blocks = np.where((k % 2) & (j % 2) & (i % 2), 1200 * (i // 2 % 2), -1000)
+    affine = np.diag([-1, -1, 1, 1]) @ volume.affine
+    nibabel.save(nibabel.Nifti1Image(blocks.T.astype(np.int16), affine), tmp_path / "blocks.nii")
+    (odd,) = tmjoa.predict("logistic", [tmp_path / "blocks.nii"], side="right")
+    assert "It looks unlike the cases that the model learned from." in odd.flags
+    ordinary = tmjoa.predict("logistic", sheet=write_rows(tmp_path / "new.csv", tested))
+    assert sum("unlike" in " ".join(result.flags) for result in ordinary) <= 1
+
+
 def test_real_heads_are_scored_from_their_centres_and_flagged(public_data):
     heads = public_data / "heads"
     scans = [heads / name for name in ("thick.nrrd", "cranium.nii.gz", "dummy.mha")]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from tmjoa.training.augment import Augmentation, augment
-from tmjoa.training.features import view_of
+from tmjoa.nets.frozen import as_images
+from tmjoa.params import AugmentSettings
+from tmjoa.training.augment import augment, augmented_view
 
 
 def dot_offsets(limits, shape=(120, 60)):
@@ -17,27 +18,28 @@ def dot_offsets(limits, shape=(120, 60)):
 
 
 def test_rotation_is_rigid_and_within_its_limit_on_an_oblong_image():
-    x, y = dot_offsets(Augmentation(flip=False, rotation_deg=10))
+    x, y = dot_offsets(AugmentSettings(flip=False, rotation_deg=10))
     assert np.hypot(x, y) == pytest.approx(20, abs=0.15)
     angles = np.degrees(np.arctan2(y, x))
     assert (angles.min(), angles.max()) == pytest.approx((-10, 10), abs=0.4)
 
 
 def test_half_the_images_are_flipped_left_to_right():
-    x, y = dot_offsets(Augmentation(rotation_deg=0))
+    x, y = dot_offsets(AugmentSettings(rotation_deg=0))
     assert np.abs(x) == pytest.approx(20, abs=0.01)
     assert y == pytest.approx(0, abs=0.01)
     assert (x < 0).mean() == pytest.approx(0.5, abs=0.08)
 
 
 def test_shift_is_a_share_of_each_side():
-    x, y = dot_offsets(Augmentation(flip=False, rotation_deg=0, shift=0.1))
+    x, y = dot_offsets(AugmentSettings(flip=False, rotation_deg=0, shift=0.1))
     assert (np.abs(x - 20).max(), np.abs(y).max()) == pytest.approx((6, 12), abs=0.2)
 
 
 def test_a_view_depends_on_its_pixels_and_number_alone():
     bag = np.random.default_rng(0).integers(256, size=(3, 16, 16), dtype=np.uint8)
-    plain, first, again, second = (view_of(bag, view, Augmentation()) for view in (0, 1, 1, 2))
+    plain = as_images(bag)
+    first, again, second = (augmented_view(bag, view, AugmentSettings()) for view in (1, 1, 2))
     assert (plain * 255).round().tolist() == bag.tolist()
     assert first.equal(again)
     assert not first.equal(second)

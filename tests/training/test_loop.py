@@ -1,22 +1,28 @@
-import json
+import math
 
 import numpy as np
 import pytest
 import torch
 
 from tests.nets.builders import tiny_model
-from tmjoa.nets.heads import Head, HeadSpec, Network
-from tmjoa.nets.pretrained import IMAGENET, from_transformers
+from tmjoa.nets.backbones.vit import from_transformers
+from tmjoa.nets.checkpoints import IMAGENET
+from tmjoa.nets.classifiers import AttentionClassifier
+from tmjoa.nets.head_spec import HeadSpec
+from tmjoa.nets.network import Network
+from tmjoa.params import SharedSettings, TrainingSettings
 from tmjoa.stats.roc import auc
 from tmjoa.training import loop
 from tmjoa.training.bags import HeldBags, StoredBags
-from tmjoa.training.loop import Part, Recipe, Trainer, predict_logits
+from tmjoa.training.head import HEADS
+from tmjoa.training.loop import Trainer, losses, predict_logits
+from tmjoa.training.records import Labelled
 
 LABELS = np.arange(240) % 3 == 0
 
 
 def part(first, last, labels=LABELS):
-    return Part(list(range(first, last)), labels[first:last].astype(int).tolist())
+    return Labelled(list(range(first, last)), labels[first:last].astype(int).tolist())
 
 
 def bags_with_one_telling_slice():
@@ -27,11 +33,11 @@ def bags_with_one_telling_slice():
     return HeldBags(vectors)
 
 
-def head_trainer(pool="attention", labels=LABELS, **recipe):
+def head_trainer(pool="attention", labels=LABELS, **settings):
     torch.manual_seed(0)
-    network = Network(Head(HeadSpec(pool, 16, dropout=0.1)))
+    network = Network(HEADS[pool].classifier(HeadSpec(pool, 16, dropout=0.1)))
     parts = part(0, 100, labels), part(100, 150, labels)
-    exact = Recipe(precision="float32", **recipe)
+    exact = TrainingSettings(**{"precision": "float32", "label_smoothing": 0} | settings)
     return Trainer(network, bags_with_one_telling_slice(), *parts, exact, seed=0)
 
 
@@ -51,7 +57,7 @@ def test_attention_finds_the_slice_that_the_mean_dilutes():
 def test_it_stops_early_and_keeps_the_best_epoch():
     noise = np.random.default_rng(0).random(240) < 0.5
     trainer = head_trainer(labels=noise, lr=0.02, patience=4, epochs=200)
-    aucs = [epoch["val_auc"] for epoch in trainer.epochs()]
+    aucs = [epoch.val_auc for epoch in trainer.epochs()]
     assert len(aucs) == np.argmax(aucs) + 1 + 4
     kept = predict_logits(trainer.network, trainer.bags, trainer.val.cases)
     assert auc(trainer.val.labels, kept) == max(aucs) > aucs[-1]
@@ -63,9 +69,11 @@ def test_the_rate_falls_on_a_plateau():
     rate = torch.optim.SGD([torch.zeros(1)], lr=1)
     expected = torch.optim.lr_scheduler.ReduceLROnPlateau(rate, factor=0.4, patience=1)
     for epoch in trainer.epochs():
-        expected.step(epoch["val_loss"])
-        assert trainer.rate_factor == pytest.approx(rate.param_groups[0]["lr"])
-    assert trainer.rate_factor < 0.2
+        expected.step(epoch.val_loss)
+        assert trainer.optimizer.param_groups[0]["lr"] == pytest.approx(
+            0.02 * rate.param_groups[0]["lr"]
+        )
+    assert trainer.optimizer.param_groups[0]["lr"] < 0.2 * 0.02
 
 
 def test_a_step_is_adamw_on_the_weighted_smoothed_loss():
@@ -78,29 +86,48 @@ def test_a_step_is_adamw_on_the_weighted_smoothed_loss():
         trainer.step(cases, labels, torch.Generator())
         optimizer.zero_grad()
         p, target = reference(trainer.bags.plain(cases)).sigmoid(), 0.05 + 0.9 * labels
-        losses = -(target * p.log() + (1 - target) * (1 - p).log())
-        (torch.where(labels == 1, 66 / 34, 1) * losses).mean().backward()
+        each = -(target * p.log() + (1 - target) * (1 - p).log())
+        (torch.where(labels == 1, 66 / 34, 1) * each).mean().backward()
         optimizer.step()
     torch.testing.assert_close(trainer.network.state_dict(), reference.state_dict())
 
 
+def test_focal_loss_has_the_values_worked_out_by_hand():
+    # With p the probability of the true class, the loss is -weight * (1 - p)^gamma * ln p.
+    logits = torch.tensor([math.log(9), math.log(9), 0.0, -math.log(3)])  # 0.9, 0.9, 0.5, 0.25
+    labels = torch.tensor([1.0, 0, 1, 0])
+    expected = [3 * 0.01 * 0.105361, 0.81 * 2.302585, 3 * 0.25 * 0.693147, 0.0625 * 0.287682]
+    assert losses(logits, labels, 3, 0, 2).tolist() == pytest.approx(expected, rel=1e-4)
+    trainer = head_trainer(focal_gamma=2)
+    trainer.network.eval()
+    cases, labels = list(range(8)), torch.tensor(LABELS[:8]).float()
+    p = trainer.network(trainer.bags.plain(cases)).sigmoid().detach()
+    by_hand = torch.where(labels == 1, -66 / 34 * (1 - p) ** 2 * p.log(), -(p**2) * (1 - p).log())
+    assert float(trainer.step(cases, labels, torch.Generator())) == pytest.approx(
+        float(by_hand.sum()), rel=1e-4
+    )
+
+
 def finetuner(dropout=0.3, views=3, precision="auto"):
-    backbone = from_transformers(tiny_model("dinov2"), (32, 32), IMAGENET)
+    backbone = from_transformers(tiny_model("dinov2"), (32, 32), *IMAGENET)
     tokens = np.random.default_rng(0).normal(size=(30, views, 4, 17, 32)).astype(np.float16)
     bags = StoredBags(lambda case, view, positions: tokens[case, view, positions], views, 4)
-    network = Network(Head(HeadSpec("attention", 32, dropout=dropout)), backbone.trainable_tail(2))
-    recipe = Recipe(epochs=5, plateau_patience=1, lr=0.01, backbone_lr=0.001, precision=precision)
-    return Trainer(network, bags, part(0, 20), part(20, 30), recipe, seed=1)
+    network = Network(
+        AttentionClassifier(HeadSpec("attention", 32, dropout=dropout)), backbone.trainable_tail(2)
+    )
+    settings = SharedSettings(
+        epochs=5, plateau_patience=1, lr=0.01, backbone_lr=0.001, precision=precision
+    )
+    return Trainer(network, bags, part(0, 20), part(20, 30), settings, 1, settings)
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one():
     unbroken, broken, resumed = finetuner(), finetuner(), finetuner()
     list(unbroken.epochs())
     for epoch in broken.epochs():
-        if epoch["epoch"] == 3:
+        if epoch.epoch == 3:
             break
-    tensors, facts = broken.snapshot()
-    resumed.resume(tensors, json.loads(json.dumps(facts)))
+    resumed.resume(broken.snapshot(), broken.curve)
     assert len(list(resumed.epochs())) == 2
     assert resumed.curve == unbroken.curve
     torch.testing.assert_close(
@@ -145,7 +172,7 @@ def test_features_that_fit_on_the_device_are_read_once():
 
 
 def test_thinning_keeps_the_prefix_and_a_different_share_of_each_images_patches():
-    backbone = from_transformers(tiny_model("dinov2_with_registers"), (32, 32), IMAGENET)
+    backbone = from_transformers(tiny_model("dinov2_with_registers"), (32, 32), *IMAGENET)
     numbered = torch.arange(20.0).view(1, 1, 20, 1).expand(5, 6, 20, 2)
     kept = backbone.shared_tail(2).thinned(numbered, 0.25, torch.Generator().manual_seed(0))
     rows = kept[..., 1].flatten(0, 1).long().tolist()

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tmjoa.api.recipes import recipe_file
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order
 from tmjoa.errors import UserError
-from tmjoa.params import Params, load_params
-from tmjoa.stages.boxes import store_boxes
-from tmjoa.stages.intake import take_in
-from tmjoa.stages.saved_split import split_rows
-from tmjoa.stages.source import own_source
-from tmjoa.stages.study import Study
+from tmjoa.features.boxes import store_boxes
+from tmjoa.params import Params
+from tmjoa.study.cohort import check_sheet
+from tmjoa.study.layout import Study
+from tmjoa.study.recipes import recipe_file
+from tmjoa.study.saved_split import split_rows
+from tmjoa.study.settings import load_params
+from tmjoa.study.source import own_source
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,15 @@ class Checked:
 def check(sheet: Path | str, recipe: str | None = None, scans: Path | str | None = None) -> Checked:
     """Read the sheet and every scan as `dvc repro` would, and return all that is wrong.
 
-    The settings are the recipe's if one is named, else those of the study around the working
-    directory, else `cbct`'s. For a study's own sheet the boxes are kept, so nothing is done twice.
+    For a study's own sheet the boxes are kept, so nothing is done twice.
+
+    Args:
+        sheet: The label sheet.
+        recipe: Whose settings to use; by default the surrounding study's, or else those of `cbct`.
+        scans: The folder to search for scans, if the sheet has no paths.
+
+    Example:
+        >>> [str(problem) for problem in tmjoa.check("labels.csv").problems if problem.fatal]
     """
     sheet, folder = Path(sheet), Path(scans) if scans else None
     study = None if recipe else Study.find()
@@ -42,13 +50,11 @@ def _check(
     study: Study, params: Params, sheet: Path, scans: Path | None, *, will_split: bool
 ) -> Checked:
     modality = params.cohort.modality
-    intake = take_in(sheet, params.cohort, study.store, scans)
-    _, problems = store_boxes(
-        study.store, intake.contents, intake.places, modality, params.resample
-    )
-    if not any(problem.fatal for problem in intake.problems):
+    checked = check_sheet(sheet, params.cohort, study.store, scans)
+    _, problems = store_boxes(study.store, checked.cohort.cases, modality, params.resample)
+    if not any(problem.fatal for problem in checked.problems):
         try:
-            split_rows(study, [row for row in intake.rows if row.included], params.split)
+            split_rows(study, checked.cohort.included, params.split)
         except UserError as error:
             problems.append(Problem(None, str(error), fatal=will_split))
-    return Checked(modality, intake.rows, in_sheet_order(intake.problems + problems))
+    return Checked(modality, checked.rows, in_sheet_order(checked.problems + problems))

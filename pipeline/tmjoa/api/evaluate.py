@@ -4,14 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from tmjoa.cohort.scores import read_scores
+from tmjoa.experiments.cases import as_cases
 from tmjoa.params import EvaluateSettings
-from tmjoa.stages.cases import as_cases
-from tmjoa.stages.intake import stop_on
 from tmjoa.stats.table import evaluate_scores
+from tmjoa.study.cohort import stop_on
 
 
 def evaluate(table: Path | str, **settings: Any) -> dict[str, Any]:
-    """Analyse each score column of `table`. `settings` are those of params.yaml's `evaluate`."""
+    """The statistics of a study, for anyone's scores.
+
+    Args:
+        table: A sheet with `patient`, `label`, and a column of scores for each model.
+        **settings: Those of the section `evaluate` in params.yaml.
+
+    Example:
+        >>> tmjoa.evaluate("scores.csv", threshold="f1")["models"]["mine"]["auc"]
+    """
     scores = read_scores(Path(table))
     stop_on(scores.problems, Path(table).name)
     split = [row.split for row in scores.rows]

@@ -15,7 +15,18 @@ KINDS = ("medmnist", "deep-blue", "tmj-od3d")
 def import_cohort(
     kind: str, source: Path | str, folder: Path | str, finding: int | None = None
 ) -> "Imported":
-    """Write `folder`/cohort.csv for the set at `source`. `finding` is TMJ-OD3D's target."""
+    """Write a label sheet for a public data set, as `folder`/cohort.csv.
+
+    Args:
+        kind: "medmnist", "deep-blue" or "tmj-od3d".
+        source: The downloaded file or folder.
+        folder: Where to write the sheet.
+        finding: For TMJ-OD3D, the number of the one finding to detect.
+
+    Example:
+        >>> imported = tmjoa.import_cohort("medmnist", "breastmnist.npz", "breast")
+        >>> tmjoa.init("study", imported.recipe, imported.sheet)
+    """
     if kind not in KINDS:
         raise UserError(f"There is no importer {kind!r}. Choose one of: {', '.join(KINDS)}.")
     if finding is not None and kind != "tmj-od3d":

@@ -2,27 +2,17 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
-from tmjoa.api.recipes import TEMPLATE, recipe_file
 from tmjoa.errors import UserError
-from tmjoa.stages.site_cache import keep_site_cache_inside
-from tmjoa.stages.source import point_to
-from tmjoa.stages.study import Study
 from tmjoa.store.files import write_whole
+from tmjoa.study.generated import FILES, write_generated_files
+from tmjoa.study.layout import Study
+from tmjoa.study.recipes import recipe_file
+from tmjoa.study.site_cache import keep_site_cache_inside
+from tmjoa.study.source import point_to
 
-# Stored under other names, so that git and DVC do not act on them inside the package.
-FILES = {
-    "stages.yaml": "dvc.yaml",
-    "gitignore": ".gitignore",
-    "dvcignore": ".dvcignore",
-    "dvc-config": ".dvc/config",
-    "dvc-gitignore": ".dvc/.gitignore",
-    "lines.json": ".dvc/plots/lines.json",
-    "data.md": "data/README.md",
-    "features.md": "features/README.md",
-    "models.md": "models/README.md",
-}
 _PHANTOM_SECTION = re.compile(r"^phantom:.*\n(?: +.*\n)*\n?", re.MULTILINE)
 
 
@@ -32,11 +22,18 @@ def init(
     cohort: Path | str | None = None,
     scans: Path | str | None = None,
 ) -> Path:
-    """Make a study that `dvc repro` runs, or settle one that was cloned or moved.
+    """Make a study that `dvc repro` runs, or bring an existing one up to date. Returns its folder.
 
-    The recipe defaults to `cbct` with a sheet and to `demo` without. `scans` is the folder to
-    search when the sheet has no paths. An existing study keeps its settings, and only takes
-    the new sheet.
+    An existing study keeps params.yaml. Each other file that changes is named on standard error.
+
+    Args:
+        folder: Where the study is, or is to be.
+        recipe: The settings to start from; `cbct` with a sheet, and `demo` without.
+        cohort: The label sheet, which stays where it is.
+        scans: The folder to search for scans, if the sheet has no paths.
+
+    Example:
+        >>> study = tmjoa.init("study", cohort="labels.csv")
     """
     study = Study.at(Path(folder).resolve())
     if cohort and not Path(cohort).is_file():
@@ -45,6 +42,9 @@ def init(
         raise UserError(f"--scans needs --cohort and an existing folder, not {scans}.")
     if recipe or not (study.params.exists() and (study.root / ".dvc").is_dir()):
         _create(study, recipe or ("cbct" if cohort else "demo"), synthetic=not cohort)
+    else:
+        for change in write_generated_files(study):
+            print(change, file=sys.stderr)
     keep_site_cache_inside(study)
     if cohort:
         point_to(study, Path(cohort), Path(scans) if scans else None)
@@ -57,8 +57,7 @@ def _create(study: Study, recipe: str, *, synthetic: bool) -> None:
         params = _PHANTOM_SECTION.sub("", params)
     elif not _PHANTOM_SECTION.search(params):
         raise UserError(f"The recipe {recipe} runs on your scans: add --cohort SHEET.")
-    files = {study.root / name: (TEMPLATE / source).read_bytes() for source, name in FILES.items()}
-    files[study.params] = params.encode()
+    files = [*(study.root / name for name in FILES), study.params]
     if taken := [path for path in files if path.exists()]:
         raise UserError(
             f"{taken[0]} exists already. Choose another folder, or give --cohort alone to point "
@@ -67,5 +66,5 @@ def _create(study: Study, recipe: str, *, synthetic: bool) -> None:
     study.root.mkdir(parents=True, exist_ok=True)
     if subprocess.run(["git", "init", "--quiet"], cwd=study.root, check=False).returncode:
         raise UserError(f"`git init` failed in {study.root}.")
-    for path, content in files.items():
-        write_whole(path, content)
+    write_generated_files(study)
+    write_whole(study.params, params.encode())

@@ -21,7 +21,19 @@ def locate(
     mask: Path | str | None = None,
     markups: Path | str | None = None,
 ) -> list[tuple[Path, Centre | Missing]]:
-    """Each scan's joints, found or missing. `markups` is a folder to write 3D Slicer points to."""
+    """Find the condyles. Returns a scan's path with each of its joints, found or missing.
+
+    Args:
+        scans: One or several files, DICOM folders or zips.
+        side: The one joint to find; a single-joint scan needs it.
+        series: The DICOM series' number or UID, where an export holds several.
+        mask: A mandible mask of the one scan, to take the condyles from.
+        markups: A folder to write 3D Slicer points to.
+
+    Example:
+        >>> for scan, joint in tmjoa.locate("head.zip"):
+        ...     print(joint.side, getattr(joint, "centre_lps", None) or joint.reason)
+    """
     paths = as_paths(scans)
     if mask and len(paths) > 1:
         raise UserError("A mask belongs to one scan; give that scan alone.")

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from tmjoa.errors import UserError
 from tmjoa.inference.bundle import MANIFEST, Bundle
-from tmjoa.params import CohortSettings, load_params
-from tmjoa.stages.study import Study
+from tmjoa.params import CohortSettings
+from tmjoa.study.layout import Study
+from tmjoa.study.settings import load_params
 
 
 def bundle_folder(model: Path | str) -> Path:

@@ -14,7 +14,7 @@ from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import Bundle, read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, score_scans
-from tmjoa.stages.intake import stop_on
+from tmjoa.study.cohort import stop_on
 
 
 def predict(
@@ -26,10 +26,20 @@ def predict(
     report: Path | str | None = None,
     **placement: Any,
 ) -> list[Prediction | Refusal]:
-    """Score each joint of `scans`, or each row of `sheet` (with `scans`, only their rows).
+    """Score new scans. Returns a prediction for each joint, or the reason why it has none.
 
-    `placement` gives what a sheet would: `side`, `centre_lps`, `landmarks`, `mask`, `mirrored` and
-    `frame`. `report` is a folder for one page and one heat map per scan.
+    Args:
+        model: A bundle's folder or, inside a study, a model's name.
+        scans: One or several files, DICOM folders or zips. With `sheet`, only their rows count.
+        sheet: A sheet of scans to score; it needs no labels.
+        series: The DICOM series' number or UID, where an export holds several.
+        report: A folder for one page and one heat map per scan.
+        **placement: What a sheet would give: `side`, `centre_lps`, `landmarks`, `mask`,
+            `mirrored` and `frame`.
+
+    Example:
+        >>> (joint,) = tmjoa.predict("study/models/bundles/auto", "joint.nrrd", side="left")
+        >>> joint.probability, joint.positive
     """
     folder = bundle_folder(model)
     bundle = read_bundle(folder)

@@ -3,12 +3,18 @@
 from typing import Any
 
 from tmjoa.errors import UserError
-from tmjoa.stages.study import Study
 from tmjoa.store.files import read_json
+from tmjoa.study.layout import Study
 
 
 def results() -> dict[str, dict[str, Any]]:
-    """Each model's tracked figures, best on validation first."""
+    """Each model's tracked figures by its name, best on validation first.
+
+    It takes no arguments: the study is the one around the working directory.
+
+    Example:
+        >>> tmjoa.results()["auto"]["test"]["auc"]
+    """
     files = sorted((Study.require().metrics / "experiments").glob("*.json"))
     if not files:
         raise UserError("This study has no results yet. Run `dvc repro`.")

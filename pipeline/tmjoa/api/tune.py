@@ -4,29 +4,30 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ruamel.yaml import YAML
 
 from tmjoa.errors import UserError, missing_extra
+from tmjoa.experiments.experiment import experiment_of
+from tmjoa.experiments.fitting import Fitter, fitter_of
 from tmjoa.parallel import map_tasks
-from tmjoa.params import FinetuneSettings, HeadSettings, Params, load_params
-from tmjoa.stages.embeddings import Embeddings
-from tmjoa.stages.finetune import finetune_fitter
-from tmjoa.stages.fitting import Fitter
-from tmjoa.stages.plans import experiment_of
-from tmjoa.stages.study import Study
-from tmjoa.stages.train import head_fitter
-from tmjoa.stages.views import Views
+from tmjoa.params import ExperimentSettings
 from tmjoa.store.hashing import hash_values
+from tmjoa.study.layout import Study
+from tmjoa.study.settings import load_params
+from tmjoa.training.head import HEADS
 from tmjoa.training.loop import DivergedError
+from tmjoa.training.records import Epoch, FitRecord
 
 if TYPE_CHECKING:
     import optuna
+    from optuna.distributions import BaseDistribution
 
 RATE_RANGE = 30  # learning rates are tried from this many times below the setting to above it
 
@@ -36,12 +37,20 @@ class Tuned:
     trials: int
     val_auc: float
     synthetic: bool
-    settings: dict[str, Any]
+    settings: dict[str, float]
     yaml: str
 
 
 def tune(experiment: str, trials: int = 30) -> Tuned:
-    """Search until `trials` have finished; calling it again carries on."""
+    """Search an experiment's settings on the validation cases of the surrounding study.
+
+    Args:
+        experiment: A name under `heads` or `finetunes` in params.yaml.
+        trials: How many in all. Those of an earlier call count, so calling again carries on.
+
+    Example:
+        >>> print(tmjoa.tune("finetune", trials=20).yaml)
+    """
     try:
         import optuna
     except ImportError:
@@ -51,10 +60,10 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
     if experiment not in params.experiments:
         raise UserError(f"There is no experiment {experiment!r}: {', '.join(params.experiments)}.")
     settings = params.experiments[experiment]
-    if settings.pool == "logistic":
-        raise UserError(f"{experiment} already chooses its one setting by cross-validation.")
+    if not HEADS[settings.pool].uses_loop:
+        raise UserError(f"{experiment} has no training settings to search.")
     _bring_up_to_date(study, settings.slices)
-    present = _fitter(study, params, experiment)
+    present = fitter_of(study, experiment_of(params, experiment))
     folds = present.folds
     if len(folds.roles) > 1 and len(folds.ever("train", "val", "test")) == len(folds.cases):
         raise UserError(
@@ -92,7 +101,7 @@ def _open_search(present: Fitter, seed: int = 0) -> "optuna.Study":
     return optuna.create_study(
         storage=JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal))),
         # Other cases, labels, settings or code make another search.
-        study_name=hash_values([present.key(job) for job in present.jobs]),
+        study_name=hash_values([present.key(repeat) for repeat in present.repeats]),
         direction="maximize",
         sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=optuna.pruners.MedianPruner(n_warmup_steps=warm_up),
@@ -119,14 +128,14 @@ def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:
     fitter = replace(present, experiment=replace(present.experiment, settings=settings))
     aucs: list[float] = []
 
-    def on_epoch(curve: list[dict[str, float]]) -> None:
-        best = max(epoch["val_auc"] for epoch in curve)
+    def on_epoch(curve: Sequence[Epoch]) -> None:
+        best = max(epoch.val_auc for epoch in curve)
         trial.report(fmean([*aucs, best]), len(aucs) * settings.epochs + len(curve))
         if trial.should_prune():
             raise TrialPruned
 
-    for job in fitter.jobs:
-        aucs.append(fitter.fit(job, on_epoch).facts["val_auc"])
+    for repeat in fitter.repeats:
+        aucs.append(fitter.fit(repeat, on_epoch).record_as(FitRecord).val_auc)
     return fmean(aucs)
 
 
@@ -138,30 +147,22 @@ def _bring_up_to_date(study: Study, slice_set: str) -> None:
         raise UserError("The split and the slices could not be made; `dvc repro` shows why.")
 
 
-def _fitter(study: Study, params: Params, name: str) -> Fitter:
-    experiment = experiment_of(params, name)
-    if name in params.finetunes:
-        return finetune_fitter(study, experiment)
-    features = experiment.features
-    return head_fitter(study, experiment, Embeddings.gather(Views.of(study, features), features))
-
-
-def _space(settings: HeadSettings) -> dict[str, Any]:
+def _space(settings: ExperimentSettings) -> dict[str, "BaseDistribution"]:
     """What the bone-scan paper searched (rate, loss, hidden size), and the regularisation."""
     from optuna.distributions import CategoricalDistribution, FloatDistribution
 
-    def around(rate: float) -> Any:
+    def around(rate: float) -> "BaseDistribution":
         return FloatDistribution(rate / RATE_RANGE, rate * RATE_RANGE, log=True)
 
-    def among(name: str, *choices: float) -> dict[str, Any]:
+    def among(name: str, *choices: float) -> dict[str, "BaseDistribution"]:
         return {name: CategoricalDistribution(sorted({*choices, getattr(settings, name)}))}
 
     space = {"lr": around(settings.lr)}
     space |= among("dropout", 0.0, 0.3, 0.5) | among("weight_decay", 0.0, 0.01, 0.1)
     space |= among("focal_gamma", 0.0, 2.0)
-    if isinstance(settings, FinetuneSettings):
-        space["backbone_lr"] = around(settings.backbone_lr)
-    if settings.hidden and not getattr(settings, "start_from", None):
+    if settings.finetune:
+        space["backbone_lr"] = around(settings.finetune.backbone_lr)
+    if settings.hidden and not (settings.finetune and settings.finetune.start_from):
         space |= among("hidden", 64, 128, 256, 512)
     return space
 
@@ -170,7 +171,7 @@ def _rounded(value: float) -> float:
     return value if isinstance(value, int) else float(f"{value:.3g}")
 
 
-def _as_yaml(study: Study, name: str, section: str, best: dict[str, Any]) -> str:
+def _as_yaml(study: Study, name: str, section: str, best: dict[str, float]) -> str:
     own = YAML(typ="safe").load(study.params)[section][name]
     entries = ", ".join(f"{key}: {json.dumps(value)}" for key, value in (own | best).items())
     return f"{section}:\n  {name}: {{{entries}}}"

@@ -23,7 +23,7 @@ def init(
     cohort: Annotated[Path | None, Option(help="Your label sheet. It stays where it is.")] = None,
     scans: ScanFolder = None,
 ) -> None:
-    """Make a study, or point an existing one at a sheet."""
+    """Make a study, or upgrade an existing one or point it at a sheet."""
     tmjoa.init(folder, recipe, cohort, scans)
     print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
 

@@ -1,16 +1,20 @@
 """The model bundle: a folder of bundle.json and safetensors files, complete in itself."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, ValidationError
 
 from tmjoa.errors import UserError
-from tmjoa.params import Modality, ResampleSettings, Section, SliceSettings
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.nets.checkpoints import BACKBONES, SpecJson
+from tmjoa.nets.head_spec import HeadSpec
+from tmjoa.params import ResampleSettings, Section, SliceSettings
 from tmjoa.store.files import link_or_copy, write_json
 from tmjoa.store.hashing import hash_file
+from tmjoa.training.head import HEADS
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -25,7 +29,7 @@ Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]  # names the file <c
 class BackboneRecord(Section):
     checkpoint: str
     checkpoint_hash: str
-    spec: dict[str, Any]
+    spec: SpecJson
     weights: Checksum
 
 
@@ -33,18 +37,17 @@ class NetworkRecord(Section):
     slices: SliceSettings
     backbone: BackboneRecord
     tail_blocks: int  # 0 for a frozen backbone
-    head: dict[str, Any]
+    head: HeadSpec
 
     @property
     def feature(self) -> str:
         """Which of the frozen part's outputs the network takes."""
-        frozen = "summary" if self.head["pool"] == "logistic" else "vector"
-        return "tokens" if self.tail_blocks else frozen
+        return "tokens" if self.tail_blocks else HEADS[self.head.pool].feature
 
     @property
     def diffuse(self) -> bool:
         """A frozen transformer's [CLS] draws on the whole slice, so its heat maps say little."""
-        return self.feature == "vector" and self.backbone.spec["kind"] == "vit"
+        return self.feature == "vector" and BACKBONES[self.backbone.spec["kind"]].global_vector
 
 
 class FoldRecord(Section):
@@ -70,7 +73,7 @@ class Bundle(Section):
     name: str
     notice: str
     synthetic: bool
-    modality: Modality
+    modality: str
     resample: ResampleSettings
     threshold: float
     members: list[Member]
@@ -107,9 +110,16 @@ def read_manifest(folder: Path) -> Bundle:
                 f"{folder} has bundle format {manifest['format']}, and this tmjoa reads format "
                 f"{FORMAT}. Upgrade tmjoa."
             )
-        return Bundle.model_validate(manifest)
+        bundle = Bundle.model_validate(manifest)
     except (OSError, ValueError, ValidationError) as error:
         raise UserError(f"{folder} is not a model bundle: {error}") from None
+    networks = [member.network for member in bundle.members if member.network]
+    kinds: list[tuple[str, Collection[str]]] = [(bundle.modality, MODALITIES)]
+    kinds += [(network.head.pool, HEADS) for network in networks]
+    kinds += [(str(network.backbone.spec.get("kind")), BACKBONES) for network in networks]
+    if unknown := [name for name, known in kinds if name not in known]:
+        raise UserError(f"{folder} needs {unknown[0]!r}, which this tmjoa lacks. Upgrade tmjoa.")
+    return bundle
 
 
 def read_bundle(folder: Path) -> Bundle:

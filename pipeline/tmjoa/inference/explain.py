@@ -13,9 +13,8 @@ from tmjoa.imaging.slices import Slices
 from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import Member, NetworkRecord
 from tmjoa.inference.model import Model
-from tmjoa.nets.backbone import Backbone
-from tmjoa.nets.heads import Network
-from tmjoa.training.features import as_images, unrounded_features
+from tmjoa.nets.frozen import as_images, unrounded_features
+from tmjoa.training.head import HEADS
 
 Maps = NDArray[np.float32]
 
@@ -54,41 +53,21 @@ def explain_member(model: Model, member: Member, box: Volume) -> Explanation:
     slices = bag_of(box, record.slices)
     images, backbone = as_images(slices.images), model.backbone(record)
     networks = [model.networks[seed] for fold in member.folds for seed in fold.seeds]
-    evidence, attention, outputs = zip(
-        *(_trace(backbone, network, record, images) for network in networks), strict=True
-    )
-    coarse = torch.stack(evidence).mean(0)[:, None].cpu()
+
+    def features() -> Tensor:
+        return unrounded_features(backbone, images, record.tail_blocks)[record.feature]
+
+    found = [HEADS[record.head.pool].evidence(backbone, each, features) for each in networks]
+    coarse = torch.stack([each.heat for each in found]).mean(0)[:, None].cpu()
     heat = functional.interpolate(coarse, images.shape[1:], mode="bicubic")[:, 0].relu()
-    weights = torch.stack(attention).mean(0).cpu().numpy()
+    weights = [each.slice_weights for each in found if each.slice_weights is not None]
+    activations = found[0].activations
     return Explanation(
         member.name,
         float(np.mean([fold.share for fold in member.folds])),
         record,
         slices,
-        weights if record.head["pool"] == "attention" else None,
+        torch.stack(weights).mean(0).cpu().numpy() if weights else None,
         (heat / heat.max().clamp(min=1e-30)).numpy(),
-        outputs[0].cpu().numpy() if outputs[0].ndim == 3 else None,
+        None if activations is None else activations.cpu().numpy(),
     )
-
-
-@torch.enable_grad()
-def _trace(
-    backbone: Backbone, network: Network, record: NetworkRecord, images: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The evidence, the slices' weights, and the last explained layer's output for one slice."""
-    outputs: list[Tensor] = []
-    # The graph starts at the first hooked layer, so what lies before it costs no memory.
-    hooks = [
-        layer.register_forward_hook(lambda _, __, out: outputs.append(out.requires_grad_()))
-        for layer in backbone.explained_layers(network.tail)
-    ]
-    try:
-        features = unrounded_features(backbone, images, record.tail_blocks)[record.feature]
-        vectors = network.vectors(features[None])
-        gradients = torch.autograd.grad(network.head(vectors).sum(), outputs)
-    finally:
-        for hook in hooks:
-            hook.remove()
-    with torch.no_grad():
-        evidence = torch.stack(list(map(backbone.evidence, outputs, gradients))).sum(0)
-        return evidence, network.head.slice_weights(vectors)[0], outputs[-1][0].detach()

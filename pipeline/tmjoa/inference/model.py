@@ -14,10 +14,11 @@ from tmjoa.imaging.prepared import Prepared
 from tmjoa.inference.bundle import Bundle, Member, NetworkRecord, weights_file
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device
-from tmjoa.nets.heads import Head, HeadSpec, Network
+from tmjoa.nets.frozen import as_images, frozen_features
+from tmjoa.nets.network import Network
 from tmjoa.nets.weights import load_backbone
 from tmjoa.stats.decisions import Calibration
-from tmjoa.training.features import as_images, frozen_features
+from tmjoa.training.head import HEADS
 from tmjoa.training.loop import probabilities
 
 
@@ -73,7 +74,7 @@ class Model:
     def _load_network(self, record: NetworkRecord, path: Path) -> Network:
         blocks = record.tail_blocks
         tail = self.backbone(record).trainable_tail(blocks) if blocks else None
-        network = Network(Head(HeadSpec(**record.head)), tail)
+        network = Network(HEADS[record.head.pool].classifier(record.head), tail)
         network.load_state_dict(load_file(path))
         return network.requires_grad_(False).eval().to(device())
 

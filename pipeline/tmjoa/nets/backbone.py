@@ -3,14 +3,28 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-SUMMARY_DEPTHS = (0.25, 0.5, 0.75, 1)
+from tmjoa.nets.checkpoints import Checkpoint
+from tmjoa.nets.device import device
+
+SUMMARY_DEPTHS = (0.25, 0.5, 0.75, 1)  # shares of the blocks
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    """With the weights, this rebuilds a backbone. Bundles hold it as JSON."""
+
+    kind: str  # the name of its module in `backbones/`
+    shape: Sequence[int]  # of its input: rows and columns
+    mean: Sequence[float]  # per channel, of images in 0..1
+    std: Sequence[float]
 
 
 class Tail(nn.Module):
@@ -24,13 +38,39 @@ class Tail(nn.Module):
 
 
 class Backbone(nn.Module, ABC):
-    """A frozen network. `spec` is JSON, and with the weights it rebuilds the network."""
+    """A frozen network. Each kind is one module in `backbones/`, which names it `BACKBONE`."""
 
+    kind: ClassVar[str]
+    spec_class: ClassVar[type[BackboneSpec]] = BackboneSpec
+    global_vector: ClassVar[bool] = False  # every place in an image feeds all of its vector
     blocks: nn.ModuleList
 
-    def __init__(self, spec: dict[str, Any]) -> None:
+    def __init__(self, spec: BackboneSpec) -> None:
         super().__init__()
         self.spec = spec
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, checkpoint: Checkpoint) -> bool:
+        """Whether the checkpoint is of this kind."""
+
+    @classmethod
+    @abstractmethod
+    def open(cls, checkpoint: Checkpoint, shape: tuple[int, int]) -> Self:
+        """The checkpoint's network, for images of `shape` (rows, columns)."""
+
+    @classmethod
+    def build(cls, spec: Any, tensors: Mapping[str, Tensor]) -> Self:
+        """The network again, frozen and on the device, from its `spec` and its `weights()`."""
+        with torch.device("meta"):  # skips drawing random weights that would be overwritten
+            backbone = cls(spec)
+        backbone.load_state_dict(tensors, assign=True)
+        # Convolutions run channels-last, and would otherwise reorder their weights at every call.
+        backbone.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return backbone.requires_grad_(False).eval()
+
+    def weights(self) -> Mapping[str, Tensor]:
+        return self.state_dict()
 
     @abstractmethod
     def stem(self, pixels: Tensor) -> Tensor:
@@ -62,11 +102,11 @@ class Backbone(nn.Module, ABC):
     def pixels(self, images: Tensor) -> Tensor:
         """Grey (images, rows, columns) in 0..1 -> what the checkpoint was trained on."""
         pixels = images[:, None]
-        if list(pixels.shape[2:]) != list(self.spec["shape"]):
+        if list(pixels.shape[2:]) != list(self.spec.shape):
             pixels = functional.interpolate(
-                pixels, self.spec["shape"], mode="bilinear", antialias=True
+                pixels, self.spec.shape, mode="bilinear", antialias=True
             )
-        mean, std = (pixels.new_tensor(self.spec[key]).view(3, 1, 1) for key in ("mean", "std"))
+        mean, std = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.spec.mean, self.spec.std))
         return (pixels - mean) / std
 
     def trunk(self, images: Tensor, tail_blocks: int) -> Tensor:
@@ -74,7 +114,7 @@ class Backbone(nn.Module, ABC):
         return through(self.blocks[:-tail_blocks], self.stem(self.pixels(images)))
 
     def describe(self, images: Tensor) -> dict[str, Tensor]:
-        """Each image's vector, and for the logistic head a summary from several depths.
+        """Each image's vector, and a summary from several depths.
 
         Early blocks keep the fine shape and texture that the last one has learned to ignore.
         """

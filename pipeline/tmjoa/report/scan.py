@@ -1,13 +1,14 @@
 """One scan's page and heat map, for `tmjoa predict --report`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.heat_volume import write_heat_volume
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Refusal, Scored
+from tmjoa.report.context import Picture
 from tmjoa.report.evidence import (
     DIFFUSE_NOTE,
     HEAT_NOTE,
@@ -20,6 +21,15 @@ from tmjoa.report.pictures import overview
 from tmjoa.store.files import write_whole
 
 TOP_SLICES = 3
+
+
+@dataclass(frozen=True)
+class MemberSection:
+    name: str
+    share: float
+    warning: str
+    pictures: list[Picture]
+    bars: list[tuple[str, float, float]]  # per slice: its name, its attention, the bar's height
 
 
 def write_scan_report(
@@ -55,17 +65,12 @@ def write_scan_report(
             write_heat_volume(folder / f"{stem}-heat.nii.gz", origin, cases, model.bundle.synthetic)
 
 
-def _section(explanation: Explanation) -> dict[str, Any]:
-    top = explanation.top_slices[:TOP_SLICES]
-    attention = explanation.attention if len(explanation.heat) > 1 else None
-    return {
-        "name": explanation.name,
-        "share": explanation.share,
-        "warning": DIFFUSE_NOTE * explanation.record.diffuse,
-        "pictures": [heat_picture(explanation, i) for i in top] + activation_pictures(explanation),
-        "bars": []
-        if attention is None
-        else [
+def _section(explanation: Explanation) -> MemberSection:
+    top, bars = explanation.top_slices[:TOP_SLICES], []
+    if (attention := explanation.attention) is not None and len(attention) > 1:
+        bars = [
             (slice_name(explanation, i), w, w / attention.max()) for i, w in enumerate(attention)
-        ],
-    }
+        ]
+    pictures = [heat_picture(explanation, i) for i in top] + activation_pictures(explanation)
+    warning = DIFFUSE_NOTE * explanation.record.diffuse
+    return MemberSection(explanation.name, explanation.share, warning, pictures, bars)

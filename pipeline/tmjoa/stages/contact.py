@@ -1,28 +1,25 @@
 """Stage `contact`: a page of every box, ready before any training starts."""
 
+from tmjoa.features.boxes import read_box, read_origin
 from tmjoa.parallel import map_tasks
 from tmjoa.report.contact import Tile, thumbnail, write_contact_sheet
-from tmjoa.stages.boxes import read_box
-from tmjoa.stages.study import Study
-from tmjoa.store.files import read_json
-from tmjoa.store.shelf import Shelf
+from tmjoa.store.case_folder import CaseFolder
+from tmjoa.study.cohort import Case, Cohort
+from tmjoa.study.layout import Study
 
 
 def run(study: Study) -> None:
-    volumes, places = Shelf.open(study.volumes), read_json(study.inputs / "places.json")
+    boxes = CaseFolder.open(study.volumes)
+    cases = sorted(Cohort.read(study).cases, key=lambda case: case.row.line)
 
-    def tile(case: str) -> Tile:
-        place, facts = places[case], volumes.entries[case].facts
-        names = filter(None, (place[name] for name in ("patient", "visit", "side")))
-        picture = thumbnail(read_box(volumes.checked(case)))
-        caption = f"Row {place['line']}: {', '.join(names)}"
-        return Tile(picture, caption, facts["source"], facts["confidence"], facts["notes"])
+    def tile(case: Case) -> Tile:
+        origin, picture = read_origin(boxes, case.key), thumbnail(read_box(boxes, case.key))
+        return Tile(picture, case.caption, origin.source, origin.confidence, origin.notes)
 
-    tiles = map_tasks(tile, list(places), "Drawing the contact sheet")
     write_contact_sheet(
         study.reports / "contact.html",
-        tiles,
-        flat=len(read_box(volumes.checked(min(places))).voxels) == 1,
-        synthetic=any(place["synthetic"] for place in places.values()),
+        map_tasks(tile, cases, "Drawing the contact sheet"),
+        flat=len(read_box(boxes, cases[0].key).voxels) == 1,
+        synthetic=any(case.row.synthetic for case in cases),
     )
-    study.write_metrics("contact", {"pictures": len(tiles)})
+    study.write_metrics("contact", {"pictures": len(cases)})

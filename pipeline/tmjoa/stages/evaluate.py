@@ -1,13 +1,13 @@
 """Stage `evaluate`: calibration, thresholds, ensembles, scores and the model bundles."""
 
 from tmjoa.cohort.table import write_csv
+from tmjoa.experiments.bundling import write_bundles
+from tmjoa.experiments.results import Results, load_results
 from tmjoa.params import Params
-from tmjoa.stages.bundling import write_bundles
-from tmjoa.stages.results import Results, load_results
-from tmjoa.stages.study import Study
 from tmjoa.stats.analysis import model_metrics, roc_rows
 from tmjoa.store.files import empty_folder
 from tmjoa.store.hashing import hash_values
+from tmjoa.study.layout import Study
 
 
 def run(study: Study, params: Params) -> None:
@@ -54,8 +54,8 @@ def _write_plots(study: Study, results: Results) -> None:
     write_csv(folder / "roc.csv", ["model", "fpr", "tpr"], roc)
     names = ["epoch", "train_loss", "val_loss", "val_auc"]
     curves = [
-        [model + mark, *(round(epoch[name], 4) for name in names)]
+        [model + mark, *(round(getattr(epoch, name), 4) for name in names)]
         for model, fits in results.runs.items()
-        for epoch in fits[0]["curve"]
+        for epoch in fits[0].record.learned.curve
     ]
     write_csv(folder / "learning.csv", ["model", *names], curves)

@@ -1,52 +1,51 @@
 """Stage `inputs`: everything outside DVC's sight, as small files for the other stages."""
 
-from pydantic_core import to_jsonable_python
-
+from tmjoa.features.backbones import record_backbones
 from tmjoa.params import Params
-from tmjoa.stages.backbones import record_backbones
-from tmjoa.stages.intake import stop_on, take_in
-from tmjoa.stages.plans import all_plans, module_of, plan_file, plan_record
-from tmjoa.stages.saved_split import split_rows
-from tmjoa.stages.site_cache import keep_site_cache_inside
-from tmjoa.stages.source import find_source
-from tmjoa.stages.study import Study
+from tmjoa.stages.plans import write_plans
 from tmjoa.store.files import write_json
-from tmjoa.store.hashing import hash_code, hash_values
+from tmjoa.store.hashing import hash_values
+from tmjoa.study.cohort import check_sheet, stop_on
+from tmjoa.study.generated import require_upgraded
+from tmjoa.study.layout import Study
+from tmjoa.study.saved_split import split_rows
+from tmjoa.study.site_cache import keep_site_cache_inside
+from tmjoa.study.source import find_source
 
 
 def run(study: Study, params: Params) -> None:
+    require_upgraded(study)
     keep_site_cache_inside(study)
     sheet, scans = find_source(study, params)
-    intake = take_in(sheet, params.cohort, study.store, scans)
-    for problem in intake.problems:
+    checked = check_sheet(sheet, params.cohort, study.store, scans)
+    for problem in checked.problems:
         if not problem.fatal:
             print(f"Note: {problem}")
-    stop_on(intake.problems, sheet.name)
+    stop_on(checked.problems, sheet.name)
 
-    included = [row for row in intake.rows if row.included]
+    cases, included = checked.cohort.cases, checked.cohort.included
     split = split_rows(study, included, params.split, save=True)
     record_backbones(study, params)
 
+    write_json(study.cohort, checked.cohort)
     write_json(study.inputs / "split.json", hash_values(split.saved))
-    rows = zip(intake.cases, intake.rows, strict=True)
-    write_json(study.inputs / "rows.json", to_jsonable_python(list(rows)))
-    write_json(study.inputs / "scans.json", intake.contents)
-    write_json(study.inputs / "places.json", intake.places)
-    for stage, arguments in all_plans(params):
-        write_json(plan_file(study, stage), plan_record(hash_code(module_of(stage)), arguments))
+    # Two narrower views of the cohort, for stages that a changed label must not rerun.
+    write_json(study.inputs / "scans.json", [case.key for case in cases])
+    write_json(study.inputs / "places.json", [(c.caption, c.row.synthetic) for c in cases])
+    write_plans(study, params)
 
-    excluded = [row.label for row in intake.rows if row.exclude]
-    facts = {
+    excluded = [row.label for row in checked.rows if row.exclude]
+    totals = {
         "synthetic": any(row.synthetic for row in included),
-        "rows": len(intake.rows),
+        "rows": len(checked.rows),
         "cases": len(included),
         "positive": sum(row.label == 1 for row in included),
         "patients": len({row.patient for row in included}),
-        "unlabelled": sum(row.label is None and not row.exclude for row in intake.rows),
+        "unlabelled": sum(row.label is None and not row.exclude for row in checked.rows),
         "excluded": {
             "positive": excluded.count(1),
             "negative": excluded.count(0),
             "unlabelled": excluded.count(None),
         },
     }
-    study.write_metrics("inputs", facts)
+    study.write_metrics("inputs", totals)

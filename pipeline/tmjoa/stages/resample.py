@@ -2,26 +2,24 @@
 
 from collections import Counter
 
-from tmjoa.params import Modality, ResampleSettings
-from tmjoa.stages.boxes import read_box, store_boxes
-from tmjoa.stages.intake import stop_on
-from tmjoa.stages.study import Study
-from tmjoa.store.files import read_json
-from tmjoa.store.shelf import Shelf
+from tmjoa.features.boxes import read_box, read_origin, store_boxes
+from tmjoa.params import ResampleSettings
+from tmjoa.store.case_folder import CaseFolder
+from tmjoa.study.cohort import Cohort, stop_on
+from tmjoa.study.layout import Study
 
 
-def run(study: Study, modality: Modality, settings: ResampleSettings) -> None:
-    # places.json is no dep, so moving the scans or reordering the sheet reruns nothing.
-    contents, places = (read_json(study.inputs / f"{name}.json") for name in ("scans", "places"))
-    entries, problems = store_boxes(study.store, contents, places, modality, settings)
+def run(study: Study, modality: str, settings: ResampleSettings) -> None:
+    # Only the cases' keys are a dep, so moving the scans or changing a label reruns nothing.
+    entries, problems = store_boxes(study.store, Cohort.read(study).cases, modality, settings)
     stop_on(problems, "The cohort")
-    shelf = Shelf.fill(study.volumes, study.store, entries)
-    found = [entry.facts for entry in shelf.entries.values()]
-    facts = {
-        "cases": len(found),
-        "shape": " x ".join(map(str, read_box(shelf.checked(min(entries))).voxels.shape)),
-        "centres": dict(sorted(Counter(each["source"] for each in found).items())),
-        "lowest_confidence": round(min(each["confidence"] for each in found), 3),
-        "with_notes": sum(bool(each["notes"]) for each in found),
+    boxes = CaseFolder.fill(study.volumes, study.store, entries)
+    origins = [read_origin(boxes, case) for case in entries]
+    totals = {
+        "cases": len(origins),
+        "shape": " x ".join(map(str, read_box(boxes, min(entries)).voxels.shape)),
+        "centres": dict(sorted(Counter(origin.source for origin in origins).items())),
+        "lowest_confidence": round(min(origin.confidence for origin in origins), 3),
+        "with_notes": sum(bool(origin.notes) for origin in origins),
     }
-    study.write_metrics("resample", facts)
+    study.write_metrics("resample", totals)

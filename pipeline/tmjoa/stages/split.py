@@ -1,22 +1,22 @@
 """Stage `split`: who trains, validates and tests."""
 
 from tmjoa.params import SplitSettings
-from tmjoa.stages.folds import Folds
-from tmjoa.stages.rows import read_rows
-from tmjoa.stages.saved_split import split_rows
-from tmjoa.stages.study import Study
 from tmjoa.store.files import write_json
+from tmjoa.study.cohort import Cohort
+from tmjoa.study.folds import Folds
+from tmjoa.study.layout import Study
+from tmjoa.study.saved_split import split_rows
 
 
 def run(study: Study, settings: SplitSettings) -> None:
-    included, _ = read_rows(study)
-    rows = [row for _, row in included]
+    cohort = Cohort.read(study)
+    rows = cohort.included
     split = split_rows(study, rows, settings)
 
     roles = [set(by_fold) for by_fold in zip(*split.roles, strict=True)]
     numbers: dict[str, int] = {}
     folds = Folds(
-        cases=[case for case, _ in included],
+        cases=[case.key for case in cohort.cases],
         labels=[
             r.label if s & {"train", "val"} else None for r, s in zip(rows, roles, strict=True)
         ],
@@ -24,7 +24,7 @@ def run(study: Study, settings: SplitSettings) -> None:
         roles=split.roles,
         synthetic=any(row.synthetic for row in rows),
     )
-    write_json(study.folds, vars(folds))
+    write_json(study.folds, folds)
 
     def totals(indices: list[int]) -> dict[str, int]:
         return {
@@ -33,9 +33,9 @@ def run(study: Study, settings: SplitSettings) -> None:
             "patients": len({rows[index].patient for index in indices}),
         }
 
-    facts = {
+    counts = {
         "folds": len(split.roles),
         **{role: totals(folds.ever(role)) for role in ("train", "val", "test")},
         "left_out": roles.count({"none"}),
     }
-    study.write_metrics("split", facts)
+    study.write_metrics("split", counts)

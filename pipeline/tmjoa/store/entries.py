@@ -1,6 +1,6 @@
-"""The store: a memo from a key to files and facts.
+"""The store: a memo from a key to files and a record.
 
-    entries/<key>   JSON: the checksums of the entry's files, and its facts
+    entries/<key>   JSON: the checksums of the entry's files, and its record
     blobs/<sum>     a file's bytes, read-only, shared by all entries that hold them
 
 Anything missing or damaged is a miss, so the folder can be deleted at any time.
@@ -12,35 +12,40 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic_core import to_jsonable_python
 
 from tmjoa.errors import UserError
-from tmjoa.store.files import link_or_copy, read_json, write_whole
+from tmjoa.parallel import map_tasks
+from tmjoa.store.files import from_json, link_or_copy, read_json, write_whole
 from tmjoa.store.hashing import hash_bytes, hash_file, hash_values
 
 Files = Mapping[str, bytes]
-Facts = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Entry:
     checksums: dict[str, str]
-    facts: Facts
+    record: Any  # JSON; `record_as` gives it its type back
 
     @property
-    def digest(self) -> str:
+    def content_hash(self) -> str:
         """A hash of the files alone. Later steps key on it, so equal bytes cost no recomputing."""
         return hash_values(self.checksums)
+
+    def record_as(self, kind: type[T]) -> T:
+        return from_json(kind, self.record)
 
 
 @dataclass(frozen=True)
 class Store:
     root: Path
     used: set[str] = field(default_factory=set)  # the keys that this process asked for
-    computed: set[str] = field(default_factory=set)
 
     def get(self, key: str) -> Entry | None:
-        """The entry, if its record and each of its files still match their checksums."""
+        """The entry, if it and each of its files still match their checksums."""
         self.used.add(key)
         entry = self.unverified(key)
         try:
@@ -51,28 +56,35 @@ class Store:
         return None
 
     def unverified(self, key: str) -> Entry | None:
-        """The entry, for its facts: its files are not looked at."""
+        """The entry, for its record: its files are not looked at."""
         try:
             checksum, body = read_json(self._entry(key))
         except (FileNotFoundError, ValueError):
             return None
         return Entry(*body) if checksum == hash_values(key, body) else None
 
-    def put(self, key: str, files: Files, facts: Facts | None = None) -> Entry:
+    def put(self, key: str, files: Files, record: object = None) -> Entry:
         checksums = {name: hash_bytes(data) for name, data in files.items()}
         for name, checksum in checksums.items():
             blob = self._blob(checksum)
             if not (blob.exists() and hash_file(blob) == checksum):
                 write_whole(blob, files[name], read_only=True)
         # Through JSON and back, so that a fresh entry equals a remembered one.
-        body = json.loads(json.dumps([checksums, facts or {}]))
+        body = json.loads(json.dumps([checksums, record], default=to_jsonable_python))
         write_whole(self._entry(key), json.dumps([hash_values(key, body), body]).encode())
         self.used.add(key)
-        self.computed.add(key)
         return Entry(*body)
 
-    def memo(self, key: str, compute: Callable[[], tuple[Files, Facts]]) -> Entry:
+    def memo(self, key: str, compute: Callable[[], tuple[Files, object]]) -> Entry:
         return self.get(key) or self.put(key, *compute())
+
+    def get_or_compute(
+        self, keys: Mapping[T, str], compute: Callable[[T], Entry], description: str
+    ) -> dict[T, Entry]:
+        """The entry of each item's key. `compute` puts those that are missing, side by side."""
+        entries = {item: entry for item, key in keys.items() if (entry := self.get(key))}
+        new = [item for item in keys if item not in entries]
+        return entries | dict(zip(new, map_tasks(compute, new, description), strict=True))
 
     def path(self, entry: Entry, name: str) -> Path:
         return self._blob(entry.checksums[name])
@@ -104,7 +116,7 @@ class Store:
             )
 
     def unused_files(self, keys: Iterable[str]) -> list[Path]:
-        """Every record and blob that none of `keys` needs."""
+        """Every entry and blob that none of `keys` needs."""
         keep: set[Path] = set()
         for key in keys:
             if entry := self.unverified(key):

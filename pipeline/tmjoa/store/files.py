@@ -4,8 +4,14 @@ import json
 import os
 import shutil
 import uuid
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+T = TypeVar("T")
 
 
 def write_whole(path: Path, data: bytes, *, read_only: bool = False) -> None:
@@ -21,8 +27,10 @@ def write_whole(path: Path, data: bytes, *, read_only: bool = False) -> None:
         path.chmod(0o444)
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_whole(path, (json.dumps(value, indent=1, allow_nan=False) + "\n").encode())
+def write_json(path: Path, value: object) -> None:
+    """Write JSON's own types, dataclasses or settings."""
+    text = json.dumps(value, indent=1, allow_nan=False, default=to_jsonable_python)
+    write_whole(path, f"{text}\n".encode())
 
 
 def read_json(path: Path) -> Any:
@@ -43,3 +51,14 @@ def empty_folder(folder: Path) -> Path:
         shutil.rmtree(folder)
     folder.mkdir(parents=True)
     return folder
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def from_json(kind: type[T], value: object) -> T:
+    """JSON's lists and dicts as the dataclasses, or containers of them, that `kind` names."""
+    typed: T = _adapter(cast(Any, kind)).validate_python(value)
+    return typed

@@ -1,26 +1,28 @@
 """Random flips, turns, shifts and brightness for grey images."""
 
 import math
-from dataclasses import dataclass
+import zlib
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from tmjoa.nets.frozen import as_images
 
-@dataclass(frozen=True)
-class Augmentation:
-    """Each number is the largest change in either direction; shares are of the image or value."""
-
-    flip: bool = True
-    rotation_deg: float = 10
-    shift: float = 0
-    zoom: float = 0
-    shear_deg: float = 0
-    brightness: float = 0
+if TYPE_CHECKING:
+    from tmjoa.params import AugmentSettings
 
 
-def augment(images: Tensor, limits: Augmentation, generator: torch.Generator) -> Tensor:
+def augmented_view(bag: NDArray[np.uint8], view: int, limits: "AugmentSettings") -> Tensor:
+    """The bag's augmented copy of that number, by draws that its pixels alone decide."""
+    generator = torch.Generator().manual_seed(zlib.crc32(bag.tobytes(), view))
+    return augment(as_images(bag), limits, generator)
+
+
+def augment(images: Tensor, limits: "AugmentSettings", generator: torch.Generator) -> Tensor:
     """Change each of (images, rows, columns), in 0..1, in its own way."""
     count, rows, columns = images.shape
     draws = torch.rand(7, count, generator=generator) * 2 - 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import torch
@@ -11,8 +11,11 @@ from torch import Tensor
 
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import spare_bytes, to_device
-from tmjoa.training.augment import Augmentation, augment
-from tmjoa.training.features import as_images, frozen_features
+from tmjoa.nets.frozen import as_images, frozen_features
+from tmjoa.training.augment import augment
+
+if TYPE_CHECKING:
+    from tmjoa.params import AugmentSettings
 
 
 class Bags(Protocol):
@@ -86,7 +89,7 @@ class FreshBags:
     images: Callable[[int], NDArray[np.uint8]]
     backbone: Backbone
     tail_blocks: int
-    limits: Augmentation
+    limits: "AugmentSettings"
     precision: str = "float32"
     stored: Bags | None = None  # the unaugmented features, which never change
 

@@ -3,20 +3,25 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from tmjoa.errors import UserError
 from tmjoa.nets.device import device, to_device
-from tmjoa.nets.heads import Network
+from tmjoa.nets.network import Network
 from tmjoa.stats.roc import auc
 from tmjoa.training.bags import Bags
-from tmjoa.training.optimizer import AdamW, plateaus
+from tmjoa.training.records import Epoch, Labelled
+
+if TYPE_CHECKING:
+    from tmjoa.params import TailSettings, TrainingSettings
 
 # Feature values in one forward pass. Larger batches are accumulated, to the same gradient.
 VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
@@ -24,30 +29,6 @@ VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
 
 class DivergedError(UserError):
     """The loss is no longer a number."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    lr: float = 5e-4
-    backbone_lr: float = 5e-5
-    weight_decay: float = 0.01
-    epochs: int = 30
-    batch_size: int = 8
-    patience: int = 10
-    plateau_patience: int = 5
-    plateau_factor: float = 0.5
-    label_smoothing: float = 0
-    focal_gamma: float = 0
-    precision: str = "auto"
-    token_share: float = 1
-
-
-@dataclass(frozen=True)
-class Part:
-    """Cases, as indices into the bags, with their labels."""
-
-    cases: Sequence[int]
-    labels: Sequence[int]
 
 
 @dataclass
@@ -59,19 +40,25 @@ class Trainer:
 
     network: Network
     bags: Bags
-    train: Part
-    val: Part
-    recipe: Recipe
+    train: Labelled
+    val: Labelled
+    settings: "TrainingSettings"
     seed: int
-    curve: list[dict[str, float]] = field(default_factory=list)
+    tail_settings: "TailSettings | None" = None  # for a network with a tail
+    curve: list[Epoch] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.network.to(device())
-        self.optimizers = {"head": AdamW(self.network.head, self.recipe.lr)}
-        if self.network.tail:
-            self.optimizers["tail"] = AdamW(self.network.tail, self.recipe.backbone_lr)
-        self.rate_factor = 1.0
+        groups = [{"params": self.network.head.parameters(), "lr": self.settings.lr}]
+        if self.network.tail and self.tail_settings:
+            rate = self.tail_settings.backbone_lr
+            groups.append({"params": self.network.tail.parameters(), "lr": rate})
+        self.optimizer = AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
+        factor, patience = self.settings.plateau_factor, self.settings.plateau_patience
+        self.plateau = None
+        if factor < 1:
+            self.plateau = ReduceLROnPlateau(self.optimizer, "min", factor, patience, eps=0)
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
         self.at_once = bags_at_once(self.bags, self.train.cases[0])
@@ -79,30 +66,30 @@ class Trainer:
     @property
     def best_epoch(self) -> int:
         """By validation AUC, then by validation loss."""
-        return int(max(self.curve, key=lambda e: (e["val_auc"], -e["val_loss"]))["epoch"])
+        return max(self.curve, key=lambda epoch: (epoch.val_auc, -epoch.val_loss)).epoch
 
     @property
     def done(self) -> bool:
         count = len(self.curve)
         return count > 0 and (
-            count >= self.recipe.epochs or count - self.best_epoch >= self.recipe.patience
+            count >= self.settings.epochs or count - self.best_epoch >= self.settings.patience
         )
 
-    def epochs(self) -> Iterator[dict[str, float]]:
+    def epochs(self) -> Iterator[Epoch]:
         """Train until done, yielding after each epoch. `network` ends with the best weights."""
         while not self.done:
-            generator = epoch_generator(self.seed, len(self.curve) + 1)
+            generator = _epoch_generator(self.seed, len(self.curve) + 1)
             cases, labels = (
-                each.split(self.recipe.batch_size) for each in self.shuffled(generator)
+                each.split(self.settings.batch_size) for each in self._shuffled(generator)
             )
             self.network.train()
             steps = (
                 self.step(c.tolist(), y, generator) for c, y in zip(cases, labels, strict=True)
             )
-            yield self.end_epoch(float(sum(steps)))
+            yield self._end_epoch(float(sum(steps)))
         self.network.load_state_dict(self.best)
 
-    def shuffled(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def _shuffled(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         """The training cases and their labels."""
         order = torch.randperm(len(self.train.cases), generator=generator)
         return torch.tensor(self.train.cases)[order], torch.tensor(self.train.labels).float()[order]
@@ -113,16 +100,16 @@ class Trainer:
         total = torch.zeros((), device=device())
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)
-            if self.network.tail and self.recipe.token_share < 1:
-                features = self.network.tail.thinned(features, self.recipe.token_share, generator)
+            if self.network.tail and self.tail_settings and self.tail_settings.token_share < 1:
+                share = self.tail_settings.token_share
+                features = self.network.tail.thinned(features, share, generator)
             loss = self._losses(self._logits(features), to_device(labels[chunk])).sum()
             (loss / len(cases)).backward()
             total += loss.detach()
-        for optimizer in self.optimizers.values():
-            optimizer.step(self.rate_factor, self.recipe.weight_decay)
+        self.optimizer.step()
         return total
 
-    def end_epoch(self, summed_loss: float) -> dict[str, float]:
+    def _end_epoch(self, summed_loss: float) -> Epoch:
         """Validate, and keep the weights if they are the best so far."""
         epoch = len(self.curve) + 1
         self.network.eval()
@@ -130,49 +117,46 @@ class Trainer:
         val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
         if not math.isfinite(val_loss):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
-        record = {
-            "epoch": epoch,
-            "train_loss": summed_loss / len(self.train.cases),
-            "val_loss": val_loss,
-            "val_auc": float(auc(np.array(self.val.labels), logits.numpy())),
-        }
+        val_auc = auc(self.val.labels, logits.numpy())
+        record = Epoch(epoch, summed_loss / len(self.train.cases), val_loss, val_auc)
         self.curve.append(record)
-        self._follow_plateau()
+        self._follow_plateau(record)
         if self.best_epoch == epoch:
             self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
         return record
 
-    def snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """Everything that the next epoch needs, as tensors and JSON."""
-        groups = self._live_tensors() | {"best": self.best}
-        tensors = {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
-        return tensors, {"curve": self.curve}
+    def snapshot(self) -> dict[str, Tensor]:
+        """With `curve`, all that the next epoch needs."""
+        groups = {"now": self.network.state_dict(), "best": self.best}
+        groups |= {f"adam {n}": state for n, state in self.optimizer.state_dict()["state"].items()}
+        return {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
 
-    def resume(self, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
-        for group, live in self._live_tensors().items():
-            for name, tensor in live.items():
-                tensor.copy_(tensors[f"{group}/{name}"])
-        self.best = {name: tensors[f"best/{name}"].clone() for name in self.network.state_dict()}
-        self.curve = list(facts["curve"])
-        self._follow_plateau()
+    def resume(self, snapshot: Mapping[str, Tensor], curve: Sequence[Epoch]) -> None:
+        groups: dict[str, dict[str, Tensor]] = {}
+        for path, tensor in snapshot.items():
+            group, name = path.split("/")
+            groups.setdefault(group, {})[name] = tensor.clone()
+        self.network.load_state_dict(groups.pop("now"))
+        self.best, self.curve = groups.pop("best"), list(curve)
+        state = {int(group.removeprefix("adam ")): tensors for group, tensors in groups.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
+        for epoch in curve:
+            self._follow_plateau(epoch)
 
-    def _live_tensors(self) -> dict[str, dict[str, Tensor]]:
-        moments = {name: optimizer.tensors() for name, optimizer in self.optimizers.items()}
-        return {"now": self.network.state_dict(), **moments}
-
-    def _follow_plateau(self) -> None:
-        falls = plateaus((epoch["val_loss"] for epoch in self.curve), self.recipe.plateau_patience)
-        self.rate_factor = self.recipe.plateau_factor**falls
+    def _follow_plateau(self, epoch: Epoch) -> None:
+        if self.plateau:
+            self.plateau.step(epoch.val_loss)
 
     def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.network(features, self.recipe.precision)
+        logits: Tensor = self.network(features, self.settings.precision)
         return logits
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return losses(logits, labels, self.positive_weight, self.recipe)
+        smoothing, gamma = self.settings.label_smoothing, self.settings.focal_gamma
+        return losses(logits, labels, self.positive_weight, smoothing, gamma)
 
 
-def epoch_generator(seed: int, epoch: int) -> torch.Generator:
+def _epoch_generator(seed: int, epoch: int) -> torch.Generator:
     """Seed the epoch's dropout, and return the source of its other draws."""
     mixed = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
     torch.manual_seed(mixed)
@@ -180,17 +164,18 @@ def epoch_generator(seed: int, epoch: int) -> torch.Generator:
 
 
 def losses(
-    logits: Tensor, labels: Tensor, positive_weight: float | Tensor, recipe: Recipe
+    logits: Tensor, labels: Tensor, positive_weight: float, smoothing: float, focal_gamma: float
 ) -> Tensor:
-    smoothing = recipe.label_smoothing
+    """Each case's weighted cross-entropy, or with a gamma its focal loss (Lin et al. 2017)."""
     each = functional.binary_cross_entropy_with_logits(
         logits,
         labels * (1 - smoothing) + smoothing / 2,
         weight=1 + labels * (positive_weight - 1),
         reduction="none",
     )
-    if recipe.focal_gamma:
-        each = each * (labels - logits.sigmoid()).abs().clamp(min=1e-6) ** recipe.focal_gamma
+    if focal_gamma:
+        # The floor keeps the gradient of the power finite where a case is exactly right.
+        each = each * (labels - logits.sigmoid()).abs().clamp(min=1e-6) ** focal_gamma
     return each
 
 

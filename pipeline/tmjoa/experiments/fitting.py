@@ -1,0 +1,145 @@
+"""Each fold and seed of an experiment, through the store."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from tmjoa.experiments.experiment import Experiment
+from tmjoa.features.backbones import StoredBackbone, stored_backbone
+from tmjoa.features.embeddings import Embeddings
+from tmjoa.features.tokens import Tokens
+from tmjoa.features.views import Views
+from tmjoa.progress import track
+from tmjoa.store.code import hash_code
+from tmjoa.store.entries import Entry
+from tmjoa.store.hashing import hash_values
+from tmjoa.study.folds import Folds
+from tmjoa.study.layout import Study
+from tmjoa.training.head import HEADS, FitInput
+from tmjoa.training.records import Epoch, Labelled
+
+if TYPE_CHECKING:
+    from tmjoa.training.bags import Bags
+    from tmjoa.training.learning import Learner
+    from tmjoa.training.loop import Trainer
+
+OnEpoch = Callable[[Sequence[Epoch]], None]  # is given the learning curve so far
+
+
+class Repeat(NamedTuple):
+    """Which of an experiment's fits."""
+
+    fold: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """`input_hashes` stand for each case's bag, so a fit is found again without opening any."""
+
+    study: Study
+    experiment: Experiment
+    folds: Folds
+    backbone: StoredBackbone
+    input_hashes: list[str]
+    open_bags: Callable[[], "Bags"]
+    prepare: Callable[[], None] = lambda: None  # runs once before any fit that is not stored
+    start: "Fitter | None" = None
+
+    @cached_property
+    def learner(self) -> "Learner":
+        from tmjoa.training.learning import Learner
+
+        settings, planes = self.experiment.settings, len(self.experiment.slices.planes)
+        return Learner(settings, planes, self.open_bags(), self.backbone.load)
+
+    @property
+    def repeats(self) -> list[Repeat]:
+        settings = self.experiment.settings
+        seeds = range(settings.seed, settings.seed + settings.seeds)
+        return [Repeat(fold, seed) for fold in range(len(self.folds.roles)) for seed in seeds]
+
+    def key(self, repeat: Repeat) -> str:
+        """Test cases are not in it, so nothing about them can change a fit."""
+        settings = self.experiment.settings
+        train, val = self._parts(repeat.fold)
+        return hash_values(
+            hash_code("tmjoa.training.learning", HEADS.module(settings.pool)),
+            settings.model_dump(exclude={"slices", "backbone", "start_from", "seed", "seeds"}),
+            len(self.experiment.slices.planes),
+            [([self.input_hashes[i] for i in part.cases], part.labels) for part in (train, val)],
+            train.patients,
+            repeat.seed,
+            self.start and self.start.key(repeat),
+        )
+
+    def scores_key(self, repeat: Repeat) -> str:
+        return hash_values(self.key(repeat), [self.input_hashes[i] for i in self.scored(repeat)])
+
+    def scored(self, repeat: Repeat) -> list[int]:
+        return self.folds.having(repeat.fold, "val", "test")
+
+    def fit(self, repeat: Repeat, on_epoch: OnEpoch = lambda curve: None) -> Entry:
+        """The entry holds the file "weights", and a `FitRecord`."""
+        store, key = self.study.store, self.key(repeat)
+        if entry := store.get(key):
+            return entry
+        from tmjoa.nets.weights import to_bytes
+
+        start = store.path(self.start.fit(repeat), "weights") if self.start else None
+        run_epochs = partial(self._run_epochs, hash_values("resume", key), on_epoch)
+        train, val = self._parts(repeat.fold)
+        settings = self.experiment.settings
+        given = FitInput(self.learner.bags, train, val, settings, repeat.seed, run_epochs)
+        network, record = self.learner.learn(given, start)
+        return store.put(key, {"weights": to_bytes(network.state_dict())}, record)
+
+    def fit_and_score(self, repeat: Repeat) -> tuple[Entry, Entry]:
+        """The fit, and an entry whose record is the probability of each of `scored`."""
+        store, fit = self.study.store, self.fit(repeat)
+        scores = self.learner.score(store.path(fit, "weights"), self.scored(repeat))
+        return fit, store.put(self.scores_key(repeat), {}, scores)
+
+    def _parts(self, fold: int) -> tuple[Labelled, Labelled]:
+        train, val = (self.folds.labelled(fold, role) for role in ("train", "val"))
+        return train, val
+
+    def _run_epochs(self, resume_key: str, on_epoch: OnEpoch, trainer: "Trainer") -> None:
+        from safetensors.torch import load_file
+
+        from tmjoa.nets.weights import to_bytes
+
+        store = self.study.store
+        if saved := store.get(resume_key):
+            trainer.resume(load_file(store.path(saved, "state")), saved.record_as(list[Epoch]))
+            print(f"Resuming {self.experiment.name} after epoch {len(trainer.curve)}.", flush=True)
+        left = trainer.settings.epochs - len(trainer.curve)
+        for _ in track(trainer.epochs(), "Epochs, at most", left):
+            if trainer.network.tail:  # a head alone trains again faster than it saves
+                state = {"state": to_bytes(trainer.snapshot())}
+                previous, saved = saved, store.put(resume_key, state, trainer.curve)
+                if previous and previous.checksums != saved.checksums:
+                    store.discard(previous)
+            on_epoch(trainer.curve)
+        if saved:
+            store.discard(saved)
+
+
+def fitter_of(study: Study, experiment: Experiment, embeddings: Embeddings | None = None) -> Fitter:
+    """A frozen experiment's `embeddings` come from the store, unless they are given."""
+    folds, features = Folds.read(study), experiment.features
+    if finetune := experiment.settings.finetune:
+        views = Views.of(study, features, finetune.blocks, finetune.precision)
+        tokens = Tokens(views, folds, finetune)
+        study.store.used.update(views.key(*view) for view in tokens.wanted)
+        hashes = [views.key(case, 0) for case in folds.cases]
+        start = fitter_of(study, experiment.start) if experiment.start else None
+        return Fitter(
+            study, experiment, folds, views.backbone, hashes, tokens.bags, tokens.store, start
+        )
+    embeddings = embeddings or Embeddings.gather(Views.of(study, features), features)
+    rows = embeddings.rows_of(folds.cases)
+    hashes = [embeddings.hashes[row] for row in rows]
+    backbone = stored_backbone(study, *features.backbone)
+    return Fitter(study, experiment, folds, backbone, hashes, partial(embeddings.bags, rows))

@@ -1,0 +1,1 @@
+"""Boxes, slices, backbones, embeddings and tokens, through the store."""

@@ -1,0 +1,1 @@
+"""One module per head. Its name, with hyphens, is a value of the setting `pool`."""

@@ -1,0 +1,1 @@
+"""One module per kind of backbone. Its name, with hyphens, is the `kind` in a spec."""

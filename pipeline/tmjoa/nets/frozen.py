@@ -1,0 +1,42 @@
+"""A bag of images through the frozen part of a backbone. Training and prediction both call this.
+
+With the backbone's own module, this is all the code in the key of a stored feature.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tmjoa.nets.backbone import Backbone
+from tmjoa.nets.device import arithmetic, device, to_device
+
+# Pixels that go through the trunk at once. On a CPU, small batches stay in the cache.
+PIXELS_AT_ONCE = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+
+
+def as_images(bag: NDArray[np.uint8]) -> Tensor:
+    """(..., rows, columns) bytes -> 0..1 on the device."""
+    return to_device(torch.tensor(bag)) / 255
+
+
+@torch.no_grad()
+def frozen_features(
+    backbone: Backbone, images: Tensor, tail_blocks: int, precision: str = "float32"
+) -> dict[str, Tensor]:
+    """What the store keeps of `images`, rounded to float16 as it does.
+
+    That is the "tokens" that enter the last `tail_blocks` blocks or, if there are none to train,
+    each image's "vector" and "summary".
+    """
+    rows, columns = backbone.spec.shape
+    batches = images.split(max(1, PIXELS_AT_ONCE[device().type] // (rows * columns)))
+    with arithmetic(precision):
+        parts = [unrounded_features(backbone, batch, tail_blocks) for batch in batches]
+    return {name: torch.cat([part[name].half() for part in parts]) for name in parts[0]}
+
+
+def unrounded_features(backbone: Backbone, images: Tensor, tail_blocks: int) -> dict[str, Tensor]:
+    if tail_blocks:
+        return {"tokens": backbone.trunk(images, tail_blocks)}
+    return backbone.describe(images)

@@ -1,0 +1,1 @@
+"""A study: its folders, its settings, its cohort and its saved split."""

@@ -1,0 +1,69 @@
+"""What a head tells the rest of the program. Each is one module in `heads/`, which names it `HEAD`.
+
+Every run reads the heads, so this module and those that ship import torch only when they work.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tmjoa.nets.head_spec import HeadSpec
+from tmjoa.registry import Registry
+from tmjoa.training.records import Labelled, Learned
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from tmjoa.nets.backbone import Backbone
+    from tmjoa.nets.classifiers import Classifier
+    from tmjoa.nets.gradient_maps import Evidence
+    from tmjoa.nets.network import Network
+    from tmjoa.params import ExperimentSettings
+    from tmjoa.training.bags import Bags
+    from tmjoa.training.loop import Trainer
+
+
+@dataclass(frozen=True)
+class FitInput:
+    """All that one fit may learn from."""
+
+    bags: "Bags"
+    train: Labelled
+    val: Labelled
+    settings: "ExperimentSettings"
+    seed: int
+    run_epochs: Callable[["Trainer"], None]  # with progress, and resuming after a stop
+
+
+class Head(ABC):
+    words: str  # in a model's one-line description, such as "mean pooling"
+    feature = "vector"  # which output of the frozen backbone it takes; see `frozen_features`
+    only_pools = True  # it does nothing to a bag of one image, and the report then omits `words`
+    uses_loop = False  # it takes the training settings and views, and can sit on a trained tail
+
+    def spec(self, settings: "ExperimentSettings", width: int, planes: int) -> HeadSpec:
+        return HeadSpec(settings.pool, width, planes)
+
+    @abstractmethod
+    def classifier(self, spec: HeadSpec) -> "Classifier":
+        """Its network, with first weights."""
+
+    @abstractmethod
+    def fit(self, network: "Network", given: FitInput) -> Learned:
+        """Set the weights of `network`, whose `head` is that classifier."""
+
+    @abstractmethod
+    def method(self, settings: "ExperimentSettings") -> str:
+        """Completes "The model ... was" in the report's Methods."""
+
+    def evidence(
+        self, backbone: "Backbone", network: "Network", features: Callable[[], "Tensor"]
+    ) -> "Evidence":
+        """Its heat map for one bag. `features` runs the backbone, and returns `feature`."""
+        from tmjoa.nets.gradient_maps import gradient_evidence
+
+        return gradient_evidence(backbone, network, features)
+
+
+HEADS = Registry[Head]("tmjoa.heads", "HEAD")

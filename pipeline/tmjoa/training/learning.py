@@ -1,0 +1,72 @@
+"""One fit of any head, and its scores. With the head's module, this is the code in a fit's key."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from safetensors.torch import load_file
+
+from tmjoa.nets.backbone import Backbone
+from tmjoa.nets.device import device
+from tmjoa.nets.network import Network
+from tmjoa.stats.roc import auc
+from tmjoa.training.bags import Bags
+from tmjoa.training.head import HEADS, FitInput
+from tmjoa.training.loop import over_bags, predict_logits, probabilities
+from tmjoa.training.records import FitRecord
+
+if TYPE_CHECKING:
+    from tmjoa.params import ExperimentSettings
+
+FAMILIAR_BAGS = 100  # enough for a mean and a spread per feature
+# torch has one random stream per process, and a cluster's worker may have several threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Makes, fits and scores the networks of one experiment."""
+
+    settings: "ExperimentSettings"
+    planes: int
+    bags: Bags
+    load_backbone: Callable[[], Backbone]  # only a fine-tune calls it
+
+    def learn(self, given: FitInput, start: Path | None) -> tuple[Network, FitRecord]:
+        """`start` holds the weights of a frozen head to begin with."""
+        with _ONE_AT_A_TIME:
+            torch.manual_seed(given.seed)
+            network = self._new_network(given.train.cases[0])
+            if start:
+                network.load_state_dict(load_file(start), strict=False)  # it has no tail
+            learned = HEADS[self.settings.pool].fit(network, given)
+        val_auc = auc(given.val.labels, predict_logits(network, self.bags, given.val.cases).numpy())
+        network.familiarity.fit(
+            *(
+                over_bags(lambda x: network.vectors(x).mean(1), self.bags, cases[:FAMILIAR_BAGS])
+                for cases in (given.train.cases, given.val.cases)
+            )
+        )
+        parameters = sum(parameter.numel() for parameter in network.parameters())
+        return network, FitRecord(network.head.spec, parameters, val_auc, learned)
+
+    def score(self, weights: Path, cases: Sequence[int]) -> list[float]:
+        """Raw probabilities, in exact arithmetic however the network was trained."""
+        with _ONE_AT_A_TIME:
+            network = self._new_network(cases[0])
+        network.load_state_dict(load_file(weights))
+        return [float(p) for p in probabilities(predict_logits(network, self.bags, cases))]
+
+    def _new_network(self, any_case: int) -> Network:
+        bag, tail = self.bags.plain([any_case])[0], None
+        if finetune := self.settings.finetune:
+            backbone = self.load_backbone()
+            tail = backbone.trainable_tail(finetune.blocks)
+            width = backbone.shared_tail(finetune.blocks)(bag[:1]).shape[-1]
+        else:
+            width = bag.shape[-1]
+        head, planes = HEADS[self.settings.pool], min(len(bag), self.planes)  # a 2D scan has one
+        return Network(head.classifier(head.spec(self.settings, width, planes)), tail).to(device())

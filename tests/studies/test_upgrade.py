@@ -1,0 +1,77 @@
+"""A study of each released format opens whole.
+
+Never remake a fixture. `study-1.zip` was made by release 0.1.0 from coarse synthetic joints: split
+with 12 patients, and then run with 18. Its features and runs, which can be computed, are left out.
+"""
+
+import json
+import zipfile
+
+import pytest
+
+import tmjoa
+from tests.conftest import REPOSITORY
+from tests.studies.harness import Driven, run
+
+
+@pytest.fixture
+def study(tmp_path):
+    with zipfile.ZipFile(REPOSITORY / "tests/fixtures/study-1.zip") as archive:
+        archive.extractall(tmp_path)
+    for name in ("source.json", "predictions.csv"):
+        path = tmp_path / "study/data" / name
+        path.write_text(path.read_text().replace("/research", tmp_path.as_posix()))
+    study = Driven(tmp_path / "study", tmp_path / "cohort/labels.csv")
+    study.run("git", "init")
+    study.commit()
+    return study
+
+
+def parts(rows):
+    return {(row["patient"], row["split"]) for row in rows}
+
+
+def test_its_bundles_give_the_same_scores(study, monkeypatch):
+    monkeypatch.chdir(study.root)
+    for row in study.predictions()[::5]:
+        for model in ("attention", "logistic", "tuned", "auto"):
+            (result,) = tmjoa.predict(model, [row["path"]], side=row["side"])
+            assert result.probability == pytest.approx(float(row[model]), abs=1e-3)
+
+
+def test_it_runs_with_the_same_patients_in_each_part(study):
+    before, params = study.predictions(), (study.root / "params.yaml").read_bytes()
+    study.run("tmjoa", "init", ".")
+    study.repro("evaluate")
+    assert (study.root / "params.yaml").read_bytes() == params
+    assert parts(study.predictions()) == parts(before)
+    old = {row["path"]: float(row["logistic"]) for row in before}
+    new = {row["path"]: float(row["logistic"]) for row in study.predictions()}
+    assert new == pytest.approx(old, abs=1e-3)
+
+    # Dealing the grown cohort afresh gives other patients, so the saved split did that.
+    fresh = Driven(tmjoa.init(study.root.parent / "fresh", cohort=study.sheet), study.sheet)
+    (fresh.root / "params.yaml").write_bytes(params)
+    fresh.set("backbones.tiny.checkpoint", str(study.root / "tiny"))
+    fresh.repro("split")
+    roles = [json.loads((s.root / "data/folds.json").read_text())["roles"] for s in (study, fresh)]
+    assert roles[0] != roles[1]
+
+
+def test_outdated_files_stop_a_run_and_init_updates_them_and_keeps_the_users_own(study):
+    stages, ignored = study.root / "dvc.yaml", study.root / ".gitignore"
+    own_stage = "stages:\n  mine:\n    cmd: echo mine\n"
+    old = stages.read_text().replace("stages:\n", own_stage).replace("      - models/runs\n", "")
+    stages.write_text(old)
+    ignored.write_text(ignored.read_text().replace("/data/*\n", "") + "!/notes.md\n")
+    study.run("dvc", "remote", "add", "shared", "../remote")
+    assert "Run `tmjoa init .`" in study.run("dvc", "repro", "split", fails=True).stderr
+
+    said = study.run("tmjoa", "init", ".").stderr
+    assert "Updated dvc.yaml" in said
+    assert "Updated .gitignore" in said
+    assert old in [path.read_text() for path in study.root.glob("data/before-upgrade/*")]
+    assert {"/data/*", "!/notes.md"} <= set(ignored.read_text().splitlines())
+    assert "shared" in study.run("dvc", "remote", "list").stdout
+    assert {"mine", "split"} <= study.repro("mine", "split")
+    assert "Updated" not in run("tmjoa", "init", study.root).stderr
