@@ -42,6 +42,8 @@ class CohortSettings(Section):
     positive: tuple[str | int, ...] | None = None  # label values that count as osteoarthritis
     negative: tuple[str | int, ...] | None = None  # the values that do not
     date_order: Literal["day-first", "month-first"] | None = None
+    ignore: tuple[str, ...] = ()  # the headers of columns that are not to be read
+    compare_ids: bool = True  # false where the scans were numbered apart from the sheet
 
 
 class SplitSettings(Section):

@@ -182,7 +182,7 @@ def test_the_users_own_headers(tmp_path):
     sheet = read(tmp_path, text, columns=columns | {"reader_kim": "Dr Kim", "site": ""})
     assert sheet.problems == []
     assert sheet.rows == [Row(3, "12", tmp_path / "a.nii", 1, "right", readers={"reader_kim": 0})]
-    with pytest.raises(UserError, match=r"no `patient` column.*cohort: \{columns"):
+    with pytest.raises(UserError, match=r"no `patient` column.*under `cohort` in params.yaml"):
         read(tmp_path, text)
     with pytest.raises(UserError, match="unknown key 'Dx'"):
         read(tmp_path, text, columns={"Dx": "label"})
@@ -191,13 +191,16 @@ def test_the_users_own_headers(tmp_path):
 
 
 def test_missing_doubled_and_misspelled_columns(tmp_path):
-    sheet = read(tmp_path, "patient,path,age,Age,exlude\na,a.nii,1,2,blur")
+    sheet = read(tmp_path, "patient,path,age,Age,scaner\na,a.nii,1,2,Morita")
     assert [text[:32] for text in fatal(sheet)] == [
         "The columns 'age', 'Age' all giv",
         "The sheet has no `label` column.",
         "The sheet has no `side` column. ",
     ]
-    assert notes(sheet) == ["The column 'exlude' is not read. If it is `exclude`, rename it."]
+    assert notes(sheet) == [
+        "Columns that are not read: 'Age', 'scaner'.",
+        "The column 'scaner' is not read. If it is `scanner`, rename it.",
+    ]
 
 
 def test_left_and_right_columns_give_two_joints(tmp_path):
@@ -286,7 +289,7 @@ def test_a_sheet_of_scans_to_score_needs_only_paths(tmp_path):
 
 def test_the_real_heads_sheet(public_data):
     sheet = read_sheet(public_data / "heads/condyles.csv", CohortSettings(), labelled=False)
-    assert sheet.problems == []
+    assert list(map(str, sheet.problems)) == ["Columns that are not read: 'uncertainty_mm'."]
     assert [row.side for row in sheet.rows] == ["right", "left"] * 5
     assert sheet.rows[0].path == public_data / "heads/neck-j2k.zip"
     assert all(row.centre_lps for row in sheet.rows)
@@ -297,7 +300,7 @@ def test_reading_a_csv_imports_no_heavy_library(tmp_path):
     script = (
         "import sys, pathlib; from tmjoa.cohort import sheet, splits;"
         "sheet.read_sheet(pathlib.Path(sys.argv[1]), sheet.CohortSettings());"
-        "print({'pydicom', 'SimpleITK', 'scipy', 'polars', 'torch'} & set(sys.modules))"
+        "print({'pydicom', 'SimpleITK', 'scipy', 'openpyxl', 'torch'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "sheet.csv"])
     assert output.strip() == b"set()"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.cohort.builders import write_workbook
-from tmjoa.cohort import table
+from tmjoa.cohort import limits
 from tmjoa.cohort.table import read_table, write_csv
 from tmjoa.errors import UserError
 
@@ -67,11 +67,11 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     path = tmp_path / "a.csv"
-    path.write_bytes(b"1\n" * (table.MAX_ROWS + 1))
+    path.write_bytes(b"1\n" * (limits.MAX_ROWS + 1))
     with pytest.raises(UserError, match="250,001 rows, above the limit"):
         read_table(path)
     book = write_workbook(tmp_path / "a.xlsx", cases=[["a" * 30_000]])
-    monkeypatch.setattr(table, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 20_000)
     with pytest.raises(UserError, match="bytes, above the limit"):
         read_table(path)
     with pytest.raises(UserError, match="bytes unpacked, above the limit"):

@@ -52,6 +52,10 @@ def test_any_other_value_is_named_with_its_row(tmp_path, name, cells):
     [
         ({"positive": [2, 3]}, {"0": 0, "1": 0, "2": 1, "3.0": 1, "9": None}),
         ({"positive": [2, 3], "negative": [0]}, {"0": 0, "1": None, "2": 1}),
+        ({"positive": ["II", "III"]}, {"0": 0, "I": 0, "ii": 1, "Grade III": 1, "IV": None}),
+        ({"positive": [2]}, {"Grade 0": 0, "G1": 0, "grade 2": 1}),
+        ({"positive": ["moderate"]}, {"None": 0, "mild": 0, "moderate": 1, "severe": None}),
+        ({"positive": []}, {"0": None, "1": None, "OA": 1}),
         ({"positive": [0], "negative": [1]}, {"0": 1, "1": 0}),
         ({"positive": [1], "negative": [0, 4, 5]}, {"4,5": 0, "1,5": 1, "4; 1": 1, "1,7": None}),
         (
@@ -63,7 +67,9 @@ def test_any_other_value_is_named_with_its_row(tmp_path, name, cells):
 def test_the_study_says_which_grades_and_findings_are_positive(tmp_path, settings, meanings):
     sheet = read_column(tmp_path, "grade", meanings, columns={"label": "grade"}, **settings)
     assert [row.label for row in sheet.rows] == list(meanings.values())
-    assert [p.line for p in sheet.problems] == [r.line for r in sheet.rows if r.label is None]
+    assert [p.line for p in sheet.problems if p.fatal] == [
+        r.line for r in sheet.rows if r.label is None
+    ]
 
 
 def test_a_value_cannot_be_both_positive_and_negative(tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 from tmjoa.api.models import bundle_folder, sheet_settings
 from tmjoa.api.predict import requests_for
+from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.rows import Problem, group_rows
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
@@ -95,5 +96,5 @@ def validate(
     write_report(Path(out), analysis, context)
     about = {"model": bundle.name, "synthetic": synthetic, "notice": notice(bundle.synthetic)}
     figures = model_metrics(analysis, bundle.name)
-    notes = [str(problem) for problem in checked.problems]
+    notes = [str(problem) for problem in by_cause(checked.problems)]
     return about | {"flagged": flagged, "notes": notes, "test": figures["test"]}

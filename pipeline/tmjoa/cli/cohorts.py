@@ -37,6 +37,8 @@ def check(
     json: Json = False,
 ) -> None:
     """Show the cohort as understood, and every problem in the sheet and the scans."""
+    from tmjoa.cohort.causes import by_cause
+
     checked = tmjoa.check(sheet, recipe, scans)
     rows = [row.to_json() for row in checked.rows]
     if json:
@@ -53,9 +55,10 @@ def check(
         groups = sorted({key[:2] for key in counts})
         totals = [[*group, *(counts[*group, name] for name in LABELS.values())] for group in groups]
         print_table(["rows", "scanner", *LABELS.values()], totals)
-    for problem in checked.problems:
+    causes = by_cause(checked.problems)
+    for problem in causes:
         remark(f"{'Problem' if problem.fatal else 'Note'}: {problem}")
-    fatal = sum(problem.fatal for problem in checked.problems)
+    fatal = sum(problem.fatal for problem in causes)
     patients = len({row.patient for row in checked.rows})
     remark(f"Checked {len(rows)} rows of {patients} patients as {checked.modality}.")
     if fatal:

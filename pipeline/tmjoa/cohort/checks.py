@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tmjoa.cohort.identity import check_dicom_ids
 from tmjoa.cohort.paths import loosely
 from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order, listing
+from tmjoa.params import CohortSettings
 
 if TYPE_CHECKING:
     from tmjoa.imaging.header import Header
@@ -57,6 +59,7 @@ def cross_check(
     rows: Sequence[Row],
     digests: Mapping[Path, str],
     headers: Mapping[Path, "Header"],
+    settings: CohortSettings | None = None,
     *,
     identical_scans_fatal: bool = True,
 ) -> list[Problem]:
@@ -64,6 +67,10 @@ def cross_check(
 
     A scan that a mapping lacks is passed over. Rows that share a path are `read_sheet`'s to report.
     """
+    settings = settings or CohortSettings()
+    ids = {path: header.patient_id for path, header in headers.items() if header.patient_id}
+    wrong_scans = check_dicom_ids(rows, ids, settings) if settings.compare_ids else []
+    stopped = {problem.line for problem in wrong_scans if problem.fatal}
     rows = [row for row in rows if row.exclude is None]
     hashed = [row for row in rows if row.path in digests]
     problems = [
@@ -76,7 +83,9 @@ def cross_check(
         [(row, f"{what}. {advice}") for row, what in _contradictions(rows, "site")],
         "give a patient a second site",
     )
-    described = [(row, headers[row.path]) for row in rows if row.path in headers]
+    described = [
+        (row, headers[row.path]) for row in rows if row.path in headers and row.line not in stopped
+    ]
     for name, attribute in (("patient", "patient_id"), ("sex", "sex"), ("date", "date")):
         pairs = [(row, getattr(row, name), getattr(header, attribute)) for row, header in described]
         disagreements = [
@@ -87,7 +96,7 @@ def cross_check(
         problems += _summarised(
             disagreements, f"differ from their scan's header in {name}, as anonymised exports do"
         )
-    return in_sheet_order(problems)
+    return in_sheet_order(problems + wrong_scans)
 
 
 def _later(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> Iterator[tuple[Row, Row]]:

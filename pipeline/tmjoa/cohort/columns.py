@@ -1,12 +1,13 @@
 """Which of the sheet's headers is which of our columns."""
 
-import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from tmjoa.cohort.advice import how_to_set
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.values import SIDES
 from tmjoa.errors import UserError
+from tmjoa.params import CohortSettings
 
 NAMES = (
     *("patient", "path", "label", "side", "visit", "date", "site", "scanner", "age", "sex"),
@@ -22,6 +23,9 @@ ALIASES = {
     "gender": "sex",
     "excluded": "exclude",
 }
+# Words that add nothing beside a side: `Right TMJ Grade` is `R Grade`.
+JOINT_WORDS = ("tmj", "joint", "condyle", "side")
+UNITS = re.compile(r"(_(mm|lps|years|yrs))+$")
 
 
 def header_key(header: str) -> str:
@@ -29,14 +33,28 @@ def header_key(header: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", header.casefold()))
 
 
+def header_words(header: str) -> list[str]:
+    """Like the key's, with `isExcluded` as two words."""
+    return header_key(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\b[LR])(?=[A-Z][a-z])", " ", header)).split(
+        "_"
+    )
+
+
+def split_side(header: str) -> tuple[str | None, str]:
+    """The one side that a header names, and the key of its other words."""
+    words = header_words(header)
+    named = [word for word in words if word in SIDES]
+    # The r of `reader_r` is an initial.
+    if len(named) != 1 or (words[0] == "reader" and len(words) == 2 and len(words[1]) == 1):
+        return None, header_key(header)
+    return SIDES[named[0]], "_".join(w for w in words if w not in (*named, *JOINT_WORDS))
+
+
 def column_name(header: str) -> str | None:
     """Our name for a header, if we have one. A column for one side is `left_NAME`."""
-    words = re.sub(r"(_(mm|lps|years|yrs))+$", "", header_key(header)).split("_")
-    for side, rest in ((words[0], words[1:]), (words[-1], words[:-1])):
-        if side in SIDES and len(side) > 1:
-            name = _unsided("_".join(rest) or "label")
-            return name and f"{SIDES[side]}_{name}"
-    return _unsided("_".join(words))
+    side, key = split_side(header)
+    name = _unsided(UNITS.sub("", key) or ("label" if side else ""))
+    return f"{side}_{name}" if side and name else name
 
 
 def _unsided(key: str) -> str | None:
@@ -45,28 +63,59 @@ def _unsided(key: str) -> str | None:
     return key if key in NAMES else ALIASES.get(key)
 
 
+def is_ignored(header: str, settings: CohortSettings) -> bool:
+    """Whether the user has said that this column is not to be read."""
+    if any(header_key(header) == header_key(text) for text in settings.ignore):
+        return True
+    blanked = {column_name(ours) for ours, theirs in settings.columns.items() if not theirs}
+    return column_name(header) in blanked - {None}
+
+
+def mapped_columns(header: Sequence[str], name: str, theirs: str) -> dict[str, list[int]]:
+    """The columns that `name: theirs` stands for. `label: Grade` covers `R Grade` and `L Grade`."""
+    same = [i for i, text in enumerate(header) if text and header_key(text) == header_key(theirs)]
+    if same:
+        return {name: [i for i in same if header[i] == theirs] or same}
+    found: dict[str, list[int]] = {}
+    wanted_side, wanted = split_side(theirs)
+    wanted = "_".join(word for word in wanted.split("_") if word not in JOINT_WORDS)
+    for index, (side, key) in enumerate(map(split_side, header)):
+        if side and key == wanted and wanted_side == side:
+            found.setdefault(name, []).append(index)
+        elif side and key == wanted and not wanted_side and not split_side(name)[0]:
+            found.setdefault(f"{side}_{name}", []).append(index)
+    return found
+
+
 def find_columns(
-    header: Sequence[str], mapping: Mapping[str, str], *, mapping_required: bool = True
+    header: Sequence[str], settings: CohortSettings, *, mapping_required: bool = True
 ) -> tuple[dict[str, int], list[Problem]]:
-    """Each column's index by our name. `mapping` is cohort.columns; "" there ignores a column."""
-    keys = [header_key(text) for text in header]
+    """Each column's index by our name: from `settings.columns`, or else from its header."""
     found: dict[str, list[int]] = {}
     problems = []
-    for ours, theirs in mapping.items():
+    for ours, theirs in settings.columns.items():
         if (name := column_name(ours)) is None:
             raise UserError(
-                f"cohort.columns in params.yaml has the unknown key {ours!r}. Our name goes first, "
-                f"as in `patient: Chart No`. Ours are {', '.join(NAMES)}, left, right and reader_*."
+                f"The column mapping has the unknown key {ours!r}. Our name goes first and your "
+                f"header second. Ours are {', '.join(NAMES)}, left, right and reader_*."
             )
-        indices = [i for i, key in enumerate(keys) if key and key == header_key(theirs)]
-        indices = [i for i in indices if header[i] == theirs] or indices
-        if indices or not theirs:
-            found[name] = indices
-        elif mapping_required:
-            message = f"cohort.columns names the column {theirs!r}, which the sheet lacks."
-            problems.append(Problem(None, f"{message} {headers_hint(header)}"))
-    mapped = {index for indices in found.values() for index in indices}
-    free = {i: column_name(text) for i, text in enumerate(header) if i not in mapped}
+        if theirs and (mapped := mapped_columns(header, name, theirs)):
+            found |= mapped
+        elif theirs and mapping_required:
+            message = f"`{ours}` is mapped to the column {theirs!r}, which the sheet lacks."
+            fix = how_to_set(settings, "columns", {ours: "YOUR HEADER"})
+            problems.append(
+                Problem(None, f"{message} Restore it, or {fix}. {headers_hint(header)}")
+            )
+    taken = {index for indices in found.values() for index in indices}
+    keys = [header_key(text) for text in header]
+    # Without its partner, `R` or `L` is more likely an axis than a side.
+    lone = {"l", "r"} if not {"l", "r"} <= set(keys) else set()
+    free = {
+        index: column_name(text)
+        for index, text in enumerate(header)
+        if index not in taken and keys[index] not in lone and not is_ignored(text, settings)
+    }
     for name in dict.fromkeys(free.values()):
         if name and name not in found:
             indices = [i for i in free if free[i] == name]
@@ -75,19 +124,12 @@ def find_columns(
         if len(indices) > 1:
             rivals = listing(repr(header[index]) for index in indices)
             problems.append(Problem(None, f"The columns {rivals} all give `{name}`. Keep one."))
-    absent = [name for name in NAMES if name not in found]
-    for index in (i for i in free if free[i] is None):
-        for name in difflib.get_close_matches(keys[index], absent, n=1, cutoff=0.8):
-            message = f"The column {header[index]!r} is not read. If it is `{name}`, rename it."
-            problems.append(Problem(None, message, fatal=False))
-    return {name: indices[0] for name, indices in found.items() if indices}, problems
+    return {name: indices[0] for name, indices in found.items()}, problems
 
 
-def missing_column(name: str, header: Sequence[str]) -> str:
-    return (
-        f"The sheet has no `{name}` column. Add one, or name yours in params.yaml, as in "
-        f"`cohort: {{columns: {{{name}: YOUR HEADER}}}}`. {headers_hint(header)}"
-    )
+def missing_column(name: str, header: Sequence[str], settings: CohortSettings) -> str:
+    fix = how_to_set(settings, "columns", {name: "YOUR HEADER"})
+    return f"The sheet has no `{name}` column. Add one, or {fix}. {headers_hint(header)}"
 
 
 def headers_hint(header: Sequence[str]) -> str:

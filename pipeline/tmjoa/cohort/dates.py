@@ -4,6 +4,9 @@ import datetime
 import re
 from collections.abc import Callable, Iterable
 
+from tmjoa.cohort.advice import how_to_set
+from tmjoa.params import CohortSettings
+
 # In English whatever the locale, which the standard library's names follow.
 MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -12,16 +15,18 @@ MONTHS = (
 ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
 TIME = re.compile(r"[t ,]+\d{1,2}:\d\d.*")
 NOISE = re.compile(r"(?<=\d)(st|nd|rd|th)\b|\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-EXCEL_DAY_ZERO = datetime.date(1899, 12, 30)
 
 
 class AmbiguousColumn(ValueError):
     """The fault lies with the column as a whole, so it is reported once."""
 
 
-def date_parser(column: Iterable[str], order: str | None) -> Callable[[str], datetime.date]:
-    """A parser for the cells of `column`. `order` is the user's choice among `ORDERS`."""
-    readings = {cell: _readings(cell) for cell in set(column)}
+def date_parser(
+    column: Iterable[str], settings: CohortSettings, day_zero: datetime.date
+) -> Callable[[str], datetime.date]:
+    """A parser for the cells of `column`. Serial numbers count from `day_zero`."""
+    order = settings.date_order
+    readings = {cell: _readings(cell, day_zero) for cell in set(column)}
     fitting = set(ORDERS).intersection(*(dates for dates in readings.values() if dates))
 
     def parse(text: str) -> datetime.date:
@@ -31,14 +36,12 @@ def date_parser(column: Iterable[str], order: str | None) -> Callable[[str], dat
         if len(dates) == 1:
             return dates.pop()
         if order:
-            raise ValueError(
-                f"is not {order}, as cohort.date_order says. Write it like 2024-03-31."
-            )
+            raise ValueError(f"is not {order}, as the settings say. Write it like 2024-03-31.")
         if dates:
+            fix = how_to_set(settings, "date_order", "day-first")
             raise AmbiguousColumn(
                 f"could be {' or '.join(map(str, sorted(dates)))}, and no other date settles "
-                "it. Set cohort.date_order to day-first or month-first in params.yaml, or write "
-                "the dates like 2024-03-31."
+                f"it. Write the dates like 2024-03-31, or {fix} (or month-first)."
             )
         if len(readings[text]) == len(ORDERS) and len(set(readings[text].values())) == 1:
             return readings[text]["day-first"]
@@ -50,13 +53,13 @@ def date_parser(column: Iterable[str], order: str | None) -> Callable[[str], dat
     return parse
 
 
-def _readings(cell: str) -> dict[str, datetime.date]:
+def _readings(cell: str, day_zero: datetime.date) -> dict[str, datetime.date]:
     """The date that `cell` is under each order that can read it."""
     text = NOISE.sub("", TIME.sub("", cell.casefold()))
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(\.0)?", text):  # as in DICOM
         text = "-".join(compact.groups()[:3])
     if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # a date cell that has lost its format
-        return dict.fromkeys(ORDERS, EXCEL_DAY_ZERO + datetime.timedelta(int(text[:5])))
+        return dict.fromkeys(ORDERS, day_zero + datetime.timedelta(int(text[:5])))
     fields = re.findall(r"[0-9]+|[a-z]+", text)
     if len(fields) != 3:
         return {}

@@ -53,7 +53,7 @@ def match_scans(
     ids = {words(row.patient) for row in rows}
     owned: dict[Words, list[Scan]] = {}
     for scan in _find_scans(folder, flat=flat):
-        for owner in _named_owners(scan, ids) or [words(scan.header.patient_id or "")]:
+        for owner in named_owners(scan.names, ids) or [words(scan.header.patient_id or "")]:
             owned.setdefault(owner, []).append(scan)
 
     matched, unmatched = [], []
@@ -83,14 +83,14 @@ def _runs(name: Words) -> set[Words]:
     return {name[start:end] for end in range(len(name) + 1) for start in range(end)}
 
 
-def _named_owners(scan: Scan, ids: Collection[Words]) -> list[Words]:
+def named_owners(names: Sequence[Words], ids: Collection[Words]) -> list[Words]:
     """Whose scan the path says it is. `7_visit_1` is patient 7's, and not also patient 1's."""
-    for name in scan.names:
+    for name in names:
         for length in range(len(name), 0, -1):
             if name[:length] in ids:
                 return [name[:length]]
     # Further in, an id must be the first number: `scan_7`, but not `12_visit_7` of an unlisted 12.
-    for name in scan.names:
+    for name in names:
         start = next((i for i, word in enumerate(name) if not word.isalpha()), len(name))
         for length in range(len(name), start, -1):
             if found := [name[i:length] for i in range(start + 1) if name[i:length] in ids]:

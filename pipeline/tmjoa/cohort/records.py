@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from tmjoa.cohort import values
-from tmjoa.cohort.columns import column_name, header_key
+from tmjoa.cohort.columns import column_name, header_key, split_side
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
+from tmjoa.cohort.guesses import likely_name
 from tmjoa.cohort.paths import PathFinder
 from tmjoa.cohort.rows import Problem, Row, listing
 from tmjoa.cohort.table import Table, read_table
+from tmjoa.cohort.workbooks.worksheet import NOT_CALCULATED, column_letters
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 
@@ -20,6 +22,10 @@ Parser = Callable[[str], Any]
 
 SCORE = "score "  # starts the name of a column of scores
 ID_OR_PATH = re.compile(r"(?=.*\d)\S+|.{1,250}\.[a-zA-Z]{2,4}")
+# Where the number 42 that a workbook shows as 0042 is the text 0042.
+NAMING_COLUMNS = ("patient", "path", "landmarks", "mask", "visit")
+CELL_ERROR = re.compile(r"#[A-Z][A-Z/0_ -]+[!?]|#{3,}|Err:\d{3}")
+LOOKUP_FAILED = "#N/A"
 ROW_FIELDS = frozenset(Row.__annotations__)
 PARSERS: dict[str, Parser] = {
     "patient": values.parse_patient,
@@ -49,7 +55,9 @@ def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Proble
     def is_known(text: str) -> bool:
         # `left` and `OA` can be headers, but counting them would let a row of data pass for one.
         is_value = values.fold(text) in values.SIDES | values.LABELS
-        return header_key(text) in theirs or (column_name(text) is not None and not is_value)
+        if theirs & {header_key(text), split_side(text)[1]}:
+            return True
+        return not is_value and bool(column_name(text) or likely_name(text))
 
     table = read_table(path, is_known)
     problems = []
@@ -91,7 +99,17 @@ def read_records(
     records = [Record(line, {}, set(), readers) for line in table.lines]
     problems = []
     for name, index in columns.items():
-        cells = [row[index] for row in table.rows]
+        cells = column_cells(table, name, index)
+        fatal = name not in unused
+        for n, record in enumerate(records):
+            if (record.line, index) in table.display.struck:
+                message = "is struck through. Give a reason in `exclude`, or remove the line."
+                problems.append(Problem(record.line, message, fatal))
+            if fault := _cell_fault(cells[n], name, f"{column_letters(index)}{record.line}"):
+                message, unreadable = f"{table.header[index]} {fault[0]}", fault[1]
+                problems.append(Problem(record.line, message, fatal and unreadable))
+                record.unreadable.update([name] if unreadable else [])
+                cells[n] = ""
         filled = Counter(cell for cell in cells if not is_empty(cell, name))
         parse = _parser(name, filled, table, settings)
         parsed, errors = {}, {}
@@ -108,11 +126,40 @@ def read_records(
                 record.unreadable.add(name)
                 message = f"{table.header[index]} {cell[:60]!r} {errors[cell]}"
                 if not isinstance(errors[cell], AmbiguousColumn):
-                    problems.append(Problem(record.line, message, name not in unused))
+                    problems.append(Problem(record.line, message, fatal))
                 elif not column_reported:
                     problems.append(Problem(None, f"In row {record.line}, {message}"))
                     column_reported = True
     return records, problems
+
+
+def column_cells(table: Table, name: str, index: int) -> list[str]:
+    """The text of the column `index`, when it is read as `name`."""
+    shown = table.display.shown_ids if name in NAMING_COLUMNS else {}
+    pairs = zip(table.lines, table.rows, strict=True)
+    return [shown.get((line, index), row[index]) for line, row in pairs]
+
+
+def hidden_rows(table: Table) -> list[Problem]:
+    """A row may be hidden to drop it, or by a filter that was left on. Neither can be assumed."""
+    message = (
+        "is hidden, or filtered out. Show it again; to leave it out, give a reason in `exclude` "
+        "or delete it."
+    )
+    return [Problem(line, message) for line in table.lines if line in table.display.hidden_rows]
+
+
+def _cell_fault(cell: str, name: str, address: str) -> tuple[str, bool] | None:
+    """What is amiss with a formula's result, and whether that leaves the cell's value unknown."""
+    if cell == NOT_CALCULATED:
+        fix = "Open the workbook in Excel, or recalculate it in LibreOffice, and save it."
+        return f"(cell {address}) is a formula that was not calculated. {fix}", True
+    # A lookup that finds nothing is the usual way for a formula to leave a cell empty.
+    if cell == LOOKUP_FAILED and name != "patient":
+        return f"(cell {address}) shows {cell}, and is taken as empty.", False
+    if cell == LOOKUP_FAILED or CELL_ERROR.fullmatch(cell):
+        return f"(cell {address}) shows the error {cell!r}. Correct its formula.", True
+    return None
 
 
 def to_row(record: Record, **fields: Any) -> Row:
@@ -137,7 +184,7 @@ def _parser(name: str, filled: Counter[str], table: Table, settings: CohortSetti
     if _is_label(name):
         return values.label_parser(settings)
     if name == "date":
-        return date_parser(filled, settings.date_order)
+        return date_parser(filled, settings, table.display.day_zero)
     if name in ("x", "y", "z") or name.startswith(SCORE):
         return values.number_parser(filled, table.delimiter)
     if name in ("site", "scanner", "visit"):

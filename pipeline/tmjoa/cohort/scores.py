@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 
 from tmjoa.cohort.checks import check_patients
 from tmjoa.cohort.columns import find_columns, header_key, headers_hint
-from tmjoa.cohort.records import SCORE, is_empty, open_sheet, read_records, to_row
+from tmjoa.cohort.records import (
+    CELL_ERROR,
+    SCORE,
+    hidden_rows,
+    is_empty,
+    open_sheet,
+    read_records,
+    to_row,
+)
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order, listing
 from tmjoa.cohort.table import Table
+from tmjoa.cohort.unread import MEANINGS, find_doubts
 from tmjoa.cohort.values import looks_numeric
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
@@ -35,8 +44,8 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     """Read a table in which each numeric column that describes no case is a model's scores."""
     settings = settings or CohortSettings()
     table, problems = open_sheet(path, settings)
-    found, column_problems = find_columns(table.header, settings.columns)
-    problems += [problem for problem in column_problems if problem.fatal]
+    found, column_problems = find_columns(table.header, settings)
+    problems += column_problems
     columns = {n: i for n, i in found.items() if n in DESCRIPTIVE or n.startswith("reader_")}
     for name in ("patient", "label"):
         if name not in columns:
@@ -48,7 +57,20 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     columns |= {SCORE + name: index for name, index in models.items()}
     records, cell_problems = read_records(table, columns, settings)
     left_out = {record.line for record in records if "exclude" in record.values}
-    problems += [problem for problem in cell_problems if problem.line not in left_out]
+    problems += [p for p in cell_problems + hidden_rows(table) if p.line not in left_out]
+    known = {
+        *columns.values(),
+        *(i for i, t in enumerate(table.header) if header_key(t) in BOOKKEEPING),
+    }
+    problems += [
+        Problem(
+            None,
+            f"The column {doubt.header!r} is not read, and {MEANINGS[doubt.meaning]}. Put that "
+            "in a column `exclude` or `split`, or delete the column.",
+        )
+        for doubt in find_doubts(table, known, settings, left_out)
+        if doubt.meaning in ("exclude", "include", "split")
+    ]
 
     complete = []
     needed = {"patient": "patient"} | {SCORE + name: f"score for {name!r}" for name in models}
@@ -77,7 +99,7 @@ def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:
             continue
         filled = [row[index] for row in table.rows if not is_empty(row[index], SCORE)]
         # Most, not all: a typing slip is reported rather than making a model vanish.
-        if 2 * sum(map(looks_numeric, filled)) > len(filled):
+        if 2 * sum(bool(looks_numeric(c) or CELL_ERROR.fullmatch(c)) for c in filled) > len(filled):
             if name in models:
                 raise UserError(f"{path} has two columns named {name!r}. Rename one.")
             models[name] = index

@@ -1,16 +1,18 @@
 """The label sheet as a cohort, with every problem that shows without opening a scan."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tmjoa.cohort.caveats import without_identities
 from tmjoa.cohort.checks import check_patients, check_repeats
-from tmjoa.cohort.columns import find_columns, missing_column
+from tmjoa.cohort.identity import check_file_names, check_similar_ids
+from tmjoa.cohort.layout import read_layout
 from tmjoa.cohort.matching import match_scans
 from tmjoa.cohort.paths import PathFinder
-from tmjoa.cohort.records import Record, open_sheet, read_records, to_row
+from tmjoa.cohort.records import Record, hidden_rows, open_sheet, to_row
 from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order
-from tmjoa.errors import UserError
+from tmjoa.cohort.side_names import check_side_names
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
 
@@ -31,7 +33,10 @@ def read_sheet(
     Without a `path` column, scans are looked for in `scans`, by default the sheet's folder.
     With `labelled=False` the sheet lists scans to score, and needs no patient, side or label.
     """
-    records, present, problems = _read_cases(path, settings, labelled=labelled)
+    table, problems = open_sheet(path, settings)
+    layout = read_layout(table, settings, labelled=labelled)
+    records, present = layout.records, layout.names
+    problems += layout.problems
     modality = MODALITIES[settings.modality]
     flat, per_joint = modality.flat, modality.per_joint
     needed = {"path", "patient", *(["side"] if per_joint else [])}
@@ -50,6 +55,14 @@ def read_sheet(
     if "path" not in present:
         rows, unmatched = match_scans(rows, scans or finder.folder, flat=flat)
         problems += [Problem(r.line, why, r.included or not labelled) for r, why in unmatched]
+    in_use = [row for row in rows if row.included or not (labelled or row.exclude)]
+    lines_in_use = {row.line for row in in_use}
+    problems += [replace(p, fatal=p.line in lines_in_use) for p in hidden_rows(table)]
+    if per_joint:
+        stated = {record.line for record in records if "mirrored" in record.values}
+        problems += check_side_names(in_use, finder.folder, flat=flat, mirroring_stated=stated)
+    rows, withheld = without_identities(rows, table)
+    problems += withheld
 
     # Excluding a row is the way past whatever is wrong with it.
     excluded = {r.line for r in records} - {r.line for r in records if "exclude" not in r.values}
@@ -58,50 +71,13 @@ def read_sheet(
         # A row that lacks its scan or side only looks like a repeat, and has been reported.
         placed = [r for r in rows if r.path.name != NO_SCAN and (r.side or not per_joint)]
         problems += [*check_repeats(placed, per_joint=per_joint), *check_patients(rows)]
+        problems += check_similar_ids(placed)
+        if settings.compare_ids and "path" in present:
+            problems += check_file_names(placed, settings)
     if modality.merges_joints:
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
         rows = [_whole_patient(joints) for joints in visits.values()]
     return Sheet(rows, in_sheet_order(problems))
-
-
-def _read_cases(
-    path: Path, settings: CohortSettings, *, labelled: bool
-) -> tuple[list[Record], set[str], list[Problem]]:
-    """A record for each case, the columns that the sheet has, and the problems so far."""
-    table, problems = open_sheet(path, settings)
-    columns, faults = find_columns(table.header, settings.columns, mapping_required=labelled)
-    problems += faults
-    per_joint = MODALITIES[settings.modality].per_joint
-    views = _views(columns, per_joint=per_joint)
-    records, present = [], set()
-    for side, view in views.items():
-        if "patient" not in view and (labelled or "path" not in view):
-            raise UserError(missing_column("patient" if labelled else "path", table.header))
-        found, faults = read_records(table, view, settings, () if labelled else ("label", "split"))
-        records += [replace(r, values=r.values | {"side": side}) if side else r for r in found]
-        present |= {*view, *(["side"] if side else [])}
-        problems += faults
-    for name in ("label", "side") if per_joint else ("label",):
-        if labelled and name not in present:
-            problems.append(Problem(None, missing_column(name, table.header)))
-    if "label" in columns and any(view["label"] != columns["label"] for view in views.values()):
-        message = "The labels come from the left and right columns, so `label` is not read."
-        problems.append(Problem(None, message, fatal=False))
-    return sorted(records, key=lambda record: record.line), present, problems
-
-
-def _views(columns: Mapping[str, int], *, per_joint: bool) -> dict[str | None, dict[str, int]]:
-    """The columns of each case in a row: of the only one, or of the left and the right joint."""
-    shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
-    own = {
-        side: {n.removeprefix(f"{side}_"): i for n, i in columns.items() if n.startswith(side)}
-        for side in ("left", "right")
-    }
-    sides = [side for side in own if own[side].keys() & {"label", "path"}]
-    if not sides or ("label" in shared and ("side" in shared or not per_joint)):
-        return {None: shared}
-    shared.pop("side", None)  # here it could only mean something else, such as the painful side
-    return {side: shared | own[side] for side in sides}
 
 
 def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, list[str]]:
@@ -128,10 +104,7 @@ def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, l
 
 def _empty_cells(record: Record, needed: set[str]) -> Iterator[str]:
     for name in sorted(needed - record.values.keys() - record.unreadable):
-        yield (
-            f"has no {name}. Fill it in (a merged cell fills only its first row), or delete the "
-            "row if it is a total or a note."
-        )
+        yield (f"has no {name}. Fill it in, or delete the row if it is a total or a note.")
 
 
 def _whole_patient(joints: Sequence[Row]) -> Row:

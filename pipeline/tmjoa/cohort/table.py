@@ -3,32 +3,25 @@
 import csv
 import io
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from tmjoa.cohort import limits
+from tmjoa.cohort.header_rows import HEADER_WITHIN_ROWS, HeaderRows, IsKnown, find_header
+from tmjoa.cohort.workbooks.read import is_workbook, read_workbook
+from tmjoa.cohort.workbooks.worksheet import Display, column_letters
 from tmjoa.errors import UserError
 
-MAX_BYTES = 100_000_000  # for a workbook, unpacked
-MAX_ROWS = 250_000
-MAX_CELLS = 10_000_000  # of a worksheet, empty ones included
-HEADER_WITHIN_ROWS = 50
-
 DELIMITERS = ",;\t|"
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
 # Text that a spreadsheet would run, and such text behind apostrophes, so that escaping is
 # reversible.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
-FILLED_XLSX_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
-
-IsKnown = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -40,6 +33,11 @@ class Table:
     lines: list[int]  # each row's number in a spreadsheet program
     delimiter: str | None  # None in a workbook
     other_worksheets: tuple[str, ...] = ()  # unread, though their headers fit as well
+    display: Display = Display()  # noqa: RUF009 - it is frozen
+
+    def title(self, index: int) -> str:
+        """What to call a column, though it may have no header."""
+        return self.header[index] or f"column {column_letters(index)}"
 
 
 def read_table(path: Path, is_known: IsKnown = lambda _: False) -> Table:
@@ -49,11 +47,11 @@ def read_table(path: Path, is_known: IsKnown = lambda _: False) -> Table:
     first of the widest. The same measure picks the delimiter or the worksheet.
     """
     try:
-        _refuse_above(path, path.stat().st_size, MAX_BYTES, "bytes")
+        limits.refuse_above(path, path.stat().st_size, limits.MAX_BYTES, "bytes")
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot open the sheet {path}: {error.strerror}.") from error
-    read = _read_workbook if data.startswith(WORKBOOK_SIGNATURES) else _read_text
+    read = _read_workbook if is_workbook(data) else _read_text
     return read(path, data, is_known)
 
 
@@ -81,7 +79,7 @@ def _clean(cell: str) -> str:
 
 
 def _read_text(path: Path, data: bytes, is_known: IsKnown) -> Table:
-    _refuse_above(path, max(data.count(b"\n"), data.count(b"\r")), MAX_ROWS, "rows")
+    limits.refuse_above(path, max(data.count(b"\n"), data.count(b"\r")), limits.MAX_ROWS, "rows")
     # A column of ids looks like noise to the library, so no reading is rejected as untidy.
     readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf"))
     text = str(min(readings, key=lambda reading: reading.encoding == "cp1252", default="\0"))
@@ -103,85 +101,49 @@ def _read_text(path: Path, data: bytes, is_known: IsKnown) -> Table:
                     f"({error}). Remove it, or save the sheet as xlsx."
                 ) from error
 
-    delimiter = max(DELIMITERS, key=lambda d: _find_header(records(d, strict=False), is_known))
+    delimiter = max(DELIMITERS, key=lambda d: _header(records(d, strict=False), is_known).fit)
     # Strictly, because an unclosed quote would swallow the rows after it.
     grid = list(records(delimiter, strict=True))
     return Table(*_split_at_header(path, grid, is_known), delimiter)
 
 
 def _read_workbook(path: Path, data: bytes, is_known: IsKnown) -> Table:
-    import fastexcel  # with polars, too slow an import to spend on a CSV file
-
-    grids: dict[str, list[list[str]]] = {}
-    try:
-        if data.startswith(b"PK"):
-            _refuse_large_xlsx(path, zipfile.ZipFile(io.BytesIO(data)))
-        book = fastexcel.read_excel(data)
-        for name in book.sheet_names:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.visible == "visible":
-                _refuse_above(path, sheet.height, MAX_ROWS, "rows")
-                numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-                rows = zip(sheet.to_polars().rows(), numbers.to_polars().rows(), strict=True)
-                grids[name] = [list(map(_exact, *row)) for row in rows]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(
-            f"{path} is not a readable workbook: it is damaged, has a password or is another "
-            "kind of file. Save it again as xlsx or as CSV UTF-8."
-        ) from error
-    fits = {name: _find_header(grid, is_known)[:2] for name, grid in grids.items()}
+    spread = {sheet.name: sheet.spread(path) for sheet in read_workbook(path, data)}
+    fits = {name: _header(grid, is_known).fit[:2] for name, (grid, _) in spread.items()}
     best = max(fits, key=lambda name: fits[name], default="")
     rivals = tuple(name for name in fits if name != best and 0 < fits[name][0] == fits[best][0])
-    return Table(*_split_at_header(path, grids.get(best, []), is_known), None, rivals)
+    grid, display = spread.get(best, ([], Display()))
+    return Table(*_split_at_header(path, grid, is_known), None, rivals, display)
 
 
-def _exact(text: str | None, number: float | None) -> str:
-    """fastexcel rounds a number's text to nine decimals, which would tie tiny probabilities."""
-    rounded = text and number and PLAIN_NUMBER.fullmatch(text) and float(text) != number
-    return f"{number:.15g}" if rounded else text or ""
-
-
-def _refuse_large_xlsx(path: Path, archive: zipfile.ZipFile) -> None:
-    """The parser allocates every cell up to the furthest filled one, and aborts if it cannot."""
-    members = archive.infolist()
-    _refuse_above(path, sum(member.file_size for member in members), MAX_BYTES, "bytes unpacked")
-    for member in members:
-        if cells := FILLED_XLSX_CELL.findall(archive.read(member)):
-            letters, row = max((len(c), c) for c, _ in cells)[1], max(int(r) for _, r in cells)
-            column = sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
-            corner = f"{letters.decode()}{row}"
-            _refuse_above(path, column * row, MAX_CELLS, f"cells from A1 to {corner}")
-
-
-def _find_header(grid: Iterable[list[str]], is_known: IsKnown) -> tuple[int, int, int]:
-    """The header's known cells, its filled cells and minus its index: greater is likelier."""
-    fits = [(0, 0, 0)]
-    for index, row in enumerate(islice(grid, HEADER_WITHIN_ROWS)):
-        filled = [cell for cell in map(_clean, row) if cell]
-        fits.append((sum(map(is_known, set(filled))), len(filled), -index))
-    known = max(fits)[0]
-    return next(fit for fit in fits if fit[0] == known) if known else max(fits)
+def _header(grid: Iterable[list[str]], is_known: IsKnown) -> HeaderRows:
+    rows = [[_clean(cell) for cell in row] for row in islice(grid, HEADER_WITHIN_ROWS)]
+    return find_header(rows, is_known)
 
 
 def _split_at_header(
     path: Path, grid: list[list[str]], is_known: IsKnown
 ) -> tuple[list[str], list[list[str]], list[int]]:
-    _, width, minus_index = _find_header(grid, is_known)
-    if not width:
+    found = _header(grid, is_known)
+    header = found.names
+    if not any(header):
         raise UserError(f"{path} is empty. It needs a header, and a row for each case.")
-    header = [_clean(cell) for cell in grid[-minus_index]]
+
+    def padded(record: list[str]) -> list[str]:
+        return [_clean(cell) for cell in record] + [""] * (len(header) - len(record))
+
+    header_rows = [padded(record) for record in grid[found.start : found.stop]]
     rows, lines = [], []
-    for line, record in enumerate(grid[1 - minus_index :], start=2 - minus_index):
-        cells = [_clean(cell) for cell in record] + [""] * (len(header) - len(record))
-        if any(cells) and cells != header:  # joined files repeat their header
+    for line, record in enumerate(grid[found.stop :], start=found.stop + 1):
+        cells = padded(record)
+        if any(cells) and cells not in header_rows:  # joined files repeat their header
             rows.append(cells)
             lines.append(line)
+    # A column that was widened by merging it with the next is still one column.
+    for index in reversed(range(1, len(header))):
+        if header[index] == header[index - 1] != "" and all(
+            row[index] in ("", row[index - 1]) for row in rows
+        ):
+            for cells in (header, *rows):
+                cells[index] = ""
     return header, rows, lines
-
-
-def _refuse_above(path: Path, amount: int, limit: int, unit: str) -> None:
-    if amount > limit:
-        raise UserError(
-            f"{path} has {amount:,} {unit}, above the limit of {limit:,} for a sheet. "
-            "Check that it is the right file, and remove the rows and columns that are not needed."
-        )

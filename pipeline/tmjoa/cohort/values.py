@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
+from tmjoa.cohort.advice import how_to_set
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 
@@ -32,6 +33,12 @@ LABELS = {word: int(flag) for word, flag in FLAGS.items()} | _spellings(
         "normal, healthy, control, non-oa, no oa, negative, neg, absent": 0,
     }
 )
+# Grades that are not numbers, from the lowest up.
+SCALES = (
+    ("0", "i", "ii", "iii", "iv", "v"),
+    ("none", "minimal", "mild", "moderate", "severe"),
+)
+GRADE_PREFIX = re.compile(r"^(grade|gr\.?|g|stage|score) ?(?=\d|[iv]+$)")
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u2019])\d{3}(\1\d{3})*(?!\1)([.,]\d+)?")
@@ -120,33 +127,50 @@ def _plain(cell: str) -> str:
     return text.replace("\N{MINUS SIGN}", "-").removesuffix("%").strip()
 
 
-def label_parser(settings: CohortSettings) -> Callable[[str], int]:
-    """A parser for the usual spellings, and for the grades or findings that the study lists."""
-    positive = {fold(str(value)) for value in settings.positive or ()}
-    negative = {fold(str(value)) for value in settings.negative or ()}
+def grade_key(text: str) -> str:
+    """The form in which labels are compared: `Grade 2` is `2`."""
+    return GRADE_PREFIX.sub("", fold(text))
+
+
+def label_meanings(settings: CohortSettings) -> dict[str, int]:
+    """The usual spellings, and the grades or findings that the study lists, by `grade_key`."""
+    positive = {grade_key(str(value)) for value in settings.positive or ()}
+    negative = {grade_key(str(value)) for value in settings.negative or ()}
     if both := positive & negative:
-        raise UserError(
-            f"cohort.positive and cohort.negative both list {min(both)!r}. Keep it in one of them."
-        )
+        raise UserError(f"`positive` and `negative` both list {min(both)!r}. Keep it in one.")
     grades = [int(value) for value in positive if value.isdecimal()]
     meanings = dict(LABELS)
-    if grades or "1" in negative:  # on the study's own scale, 0 and 1 are grades like any other
+    # On the study's own scale, 0 and 1 are grades like any other. An empty list of positive
+    # grades is a question that is still open.
+    if grades or "1" in negative or settings.positive == ():
         del meanings["0"], meanings["1"]
-    if grades and not negative:
+    if not negative:
         # Only the lower grades: a higher number may well be a code for "unknown".
-        negative = {str(grade) for grade in range(min(*grades, 100))}
-    meanings |= dict.fromkeys(negative, 0) | dict.fromkeys(positive, 1)
+        negative = {str(grade) for grade in range(min(*grades, 100))} if grades else set()
+        for scale in SCALES:
+            negative.update(scale[: min(map(scale.index, positive & set(scale)), default=0)])
+    return meanings | dict.fromkeys(negative - positive, 0) | dict.fromkeys(positive, 1)
+
+
+def label_parser(settings: CohortSettings) -> Callable[[str], int]:
+    meanings = label_meanings(settings)
+    if settings.positive:
+        lists = how_to_set(settings, "negative", ["VALUE", "VALUE"])
+        fix = f"Correct it, add it to the positive values, or {lists} with all the negative ones."
+    else:
+        lists = how_to_set(settings, "positive", [2, 3])
+        fix = f"Write 1 or 0, or say which grades or findings are positive: for example, {lists}."
 
     def parse(text: str) -> int:
-        if fold(text) in meanings:
-            return meanings[fold(text)]
-        findings = [fold(finding.strip()) for finding in re.split(r"[,;+/|&]", text)]
-        if positive and all(finding in meanings for finding in findings):
+        if grade_key(text) in meanings:
+            return meanings[grade_key(text)]
+        findings = split_findings(text)
+        if settings.positive and all(finding in meanings for finding in findings):
             return max(meanings[finding] for finding in findings)
-        usual = "" if positive else "Write 1 or 0, or leave it empty. "
-        raise ValueError(
-            f"is neither positive nor negative. {usual}Grades and findings are listed under "
-            "cohort.positive and cohort.negative in params.yaml."
-        )
+        raise ValueError(f"is neither positive nor negative. {fix}")
 
     return parse
+
+
+def split_findings(text: str) -> list[str]:
+    return [grade_key(finding.strip()) for finding in re.split(r"[,;+/|&]", text)]

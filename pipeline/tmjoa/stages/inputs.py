@@ -1,5 +1,6 @@
 """Stage `inputs`: everything outside DVC's sight, as small files for the other stages."""
 
+from tmjoa.cohort.causes import by_cause
 from tmjoa.features.backbones import record_backbones
 from tmjoa.params import Params
 from tmjoa.stages.plans import write_plans
@@ -18,7 +19,7 @@ def run(study: Study, params: Params) -> None:
     keep_site_cache_inside(study)
     sheet, scans = find_source(study, params)
     checked = check_sheet(sheet, params.cohort, study.store, scans)
-    for problem in checked.problems:
+    for problem in by_cause(checked.problems):
         if not problem.fatal:
             print(f"Note: {problem}")
     stop_on(checked.problems, sheet.name)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.checks import cross_check
-from tmjoa.cohort.rows import Problem, Row, in_sheet_order
+from tmjoa.cohort.rows import Problem, Row
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import scan_files
@@ -91,7 +92,7 @@ def check_sheet(
         else row
         for row in read.rows
     ]
-    problems += cross_check(rows, hashes, headers)
+    problems += cross_check(rows, hashes, headers, settings)
 
     cases, left_out = [], []
     for row in rows:
@@ -109,7 +110,7 @@ def files_of(row: Row) -> dict[str, Path | None]:
 
 
 def stop_on(problems: Iterable[Problem], where: str) -> None:
-    if fatal := in_sheet_order(problem for problem in problems if problem.fatal):
+    if fatal := by_cause(problem for problem in problems if problem.fatal):
         raise UserError("\n  ".join([f"{where} needs correcting:", *map(str, fatal)]))
 
 

@@ -1,0 +1,133 @@
+"""How a table's rows become cases: one case a row, or a left and a right joint."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from tmjoa.cohort.advice import how_to_set
+from tmjoa.cohort.columns import find_columns, header_key, missing_column, split_side
+from tmjoa.cohort.records import Record, read_records
+from tmjoa.cohort.rows import Problem
+from tmjoa.cohort.table import Table
+from tmjoa.cohort.unread import Doubt, explain, find_doubts, list_unread
+from tmjoa.cohort.workbooks.worksheet import column_letters
+from tmjoa.errors import UserError
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.params import CohortSettings
+
+Columns = dict[str, int]  # each column's index by our name
+
+# Hidden, one of these could change the cohort without the user seeing why.
+DECISIVE = ("label", "side", "exclude", "split", "mirrored", "x", "y", "z")
+
+
+@dataclass(frozen=True)
+class Layout:
+    records: list[Record]  # one for each case
+    names: set[str]  # ours for what the sheet gives, on either side
+    doubts: list[Doubt]
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class ColumnsInUse:
+    shared: Columns
+    by_side: dict[str, Columns]  # under the names without their side
+    both_joints: bool  # a row gives a joint for each side in `by_side`
+
+    @property
+    def pairs(self) -> list[tuple[str, int]]:
+        return [pair for each in (self.shared, *self.by_side.values()) for pair in each.items()]
+
+
+def columns_in_use(columns: Mapping[str, int], *, per_joint: bool) -> ColumnsInUse:
+    shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
+    own = {
+        side: {n.removeprefix(f"{side}_"): i for n, i in columns.items() if n.startswith(side)}
+        for side in ("left", "right")
+    }
+    sides = [side for side in own if own[side].keys() & {"label", "path"}]
+    if sides and not ("label" in shared and ("side" in shared or not per_joint)):
+        shared.pop("side", None)  # here it could only mean something else, such as the painful side
+        if all("label" in own[side] for side in sides):
+            shared.pop("label", None)
+        return ColumnsInUse(shared, {side: own[side] for side in sides}, both_joints=True)
+    # In a row for one joint, `R x` is read where the row's side is the right.
+    by_side = {
+        side: {n: i for n, i in own[side].items() if n not in ("label", "side")} for side in own
+    }
+    return ColumnsInUse(shared, by_side if "side" in shared else {}, both_joints=False)
+
+
+def read_layout(table: Table, settings: CohortSettings, *, labelled: bool) -> Layout:
+    per_joint = MODALITIES[settings.modality].per_joint
+    columns, problems = find_columns(table.header, settings, mapping_required=labelled)
+    used = columns_in_use(columns, per_joint=per_joint)
+    names = {name for name, _ in used.pairs} | ({"side"} if used.both_joints else set())
+    if "patient" not in names and (labelled or "path" not in names):
+        raise UserError(missing_column("patient" if labelled else "path", table.header, settings))
+    for name in ("label", "side") if per_joint else ("label",):
+        if labelled and name not in names:
+            problems.append(Problem(None, missing_column(name, table.header, settings)))
+    if "label" in columns and "label" not in used.shared:
+        message = "The labels come from the left and right columns, so `label` is not read."
+        problems.append(Problem(None, message, fatal=False))
+
+    unused = () if labelled else ("label", "split")
+    records, faults = _read_cases(table, used, settings, unused)
+    problems += [*faults, *_hidden_columns(table, used, settings, unused)]
+    read = {index for _, index in used.pairs}
+    kept = {record.line for record in records if "exclude" not in record.values}
+    doubts = find_doubts(table, read, settings, set(table.lines) - kept)
+    doubts = [doubt for doubt in doubts if doubt.meaning not in unused]
+    problems += [Problem(None, explain(doubt, settings)) for doubt in doubts]
+    return Layout(records, names, doubts, problems + list_unread(table, read, settings, doubts))
+
+
+def _read_cases(
+    table: Table, used: ColumnsInUse, settings: CohortSettings, unused: tuple[str, ...]
+) -> tuple[list[Record], list[Problem]]:
+    shared, problems = read_records(table, used.shared, settings, unused)
+    cases = (
+        [] if used.both_joints else [r for r in shared if r.values.get("side") not in used.by_side]
+    )
+    for side, columns in used.by_side.items():
+        own, faults = read_records(table, columns, settings, unused)
+        joints = [
+            _joint(both, one, side)
+            for both, one in zip(shared, own, strict=True)
+            if used.both_joints or both.values.get("side") == side
+        ]
+        lines = {None, *(joint.line for joint in joints)}
+        excluded = {joint.line for joint in joints if "exclude" in joint.values}
+        faults = [replace(p, fatal=False) if p.line in excluded else p for p in faults]
+        problems += [fault for fault in faults if fault.line in lines]
+        cases += joints
+    return sorted(cases, key=lambda record: record.line), problems
+
+
+def _joint(both: Record, one: Record, side: str) -> Record:
+    """A side's own cells win. Where one is empty, what the row says of both joints stands."""
+    return replace(
+        both,
+        values=both.values | one.values | {"side": side},
+        unreadable=both.unreadable | one.unreadable,
+        readers=tuple(dict.fromkeys(both.readers + one.readers)),
+    )
+
+
+def _hidden_columns(
+    table: Table, used: ColumnsInUse, settings: CohortSettings, unused: tuple[str, ...]
+) -> Iterator[Problem]:
+    named = {header_key(theirs) for theirs in settings.columns.values()}
+    for name, index in used.pairs:
+        header = table.header[index]
+        side, rest = split_side(header)
+        if index not in table.display.hidden_columns or named & {header_key(header), rest}:
+            continue
+        what = f"The column {header!r} ({column_letters(index)}) is hidden"
+        if name in DECISIVE and name not in unused and any(row[index] for row in table.rows):
+            use = how_to_set(settings, "columns", {f"{side}_{name}" if side else name: header})
+            ignore = how_to_set(settings, "ignore", [header])
+            yield Problem(None, f"{what}. To use it, show it again or {use}. If not, {ignore}.")
+        else:
+            yield Problem(None, f"{what}, and is read all the same.", fatal=False)
