@@ -108,6 +108,7 @@ stages:
     outs:
       - models/bundles
       - data/predictions.csv: {cache: false}
+      - metrics/details: {cache: false}
       - metrics/plots: {cache: false}
     metrics:
       - metrics/evaluate.json: *tracked
@@ -124,6 +125,7 @@ stages:
       - models/runs
     outs:
       - reports/index.html: {cache: false}
+      - reports/manuscript.docx: {cache: false}
       - reports/pseudonyms.csv: {cache: false}
       - reports/figures: {cache: false}
       - reports/tables: {cache: false}

@@ -7,7 +7,8 @@ import json
 import sys
 
 NAMES = (
-    *("finetune-step", "finetune-run", "grid", "embed", "vgg-epoch"),
+    "coverage",
+    *("finetune-step", "finetune-run", "grid", "embed", "heads", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "heat-maps"),
 )
 

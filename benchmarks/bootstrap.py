@@ -38,6 +38,6 @@ def run() -> dict[str, float | str]:
         "baseline_s": baseline_s,
         "ratio": baseline_s / ours_s,
         "largest_interval_gap": float(np.abs(np.percentile(aucs, [2.5, 97.5]) - ours[1:]).max()),
-        "method": f"Ours gives nine figures' intervals from {DRAWS:,} draws. The baseline gives "
+        "method": f"Ours gives three figures' intervals from {DRAWS:,} draws. The baseline gives "
         f"the AUC's alone, and its time is scaled up from {BASELINE_DRAWS:,} draws.",
     }

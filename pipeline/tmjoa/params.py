@@ -18,6 +18,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Plane = Literal["axial", "sagittal", "coronal"]
 # DVC fails on "." and "@" in a stage's name, and gives a name that is a number no stage at all.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60)]
+DisplayName = Annotated[str, Field(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]+$")]
 
 AUTO = "auto"
 UPTAKE_RATIO = "uptake-ratio"
@@ -67,6 +68,8 @@ class EvaluateSettings(Section):
     bootstrap: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     permutations: Annotated[int, Field(ge=100, le=1_000_000)] = 2_000
     age_bands: tuple[PositiveInt, ...] = (20, 40, 60)
+    names: dict[str, DisplayName] = {}  # a model or a reader's column -> what the report calls it
+    interval_width: Annotated[float, Field(ge=0.01, le=0.5)] = 0.1  # to plan a test set for
     seed: Annotated[int, Field(ge=0)] = 0
 
 

@@ -145,7 +145,17 @@ def test_evaluate_matches_proc(public_data, tmp_path):
         expected["delong_ci95"]["ndka"], abs=1e-6
     )
     assert result["pairs"][0]["p"] == pytest.approx(expected["paired"]["wfns,ndka"]["p"], abs=1e-6)
-    assert "0.824 (0.749 to 0.899)" in run("tmjoa", "evaluate", table).stdout
+    low, high = result["models"]["wfns"]["auc_logit_ci"]
+    options = ["--out", tmp_path / "report", "--primary", "wfns", "--name", "wfns=WFNS grade"]
+    assert f"0.824 ({low:.3f} to {high:.3f})" in run("tmjoa", "evaluate", table, *options).stdout
+    page = (tmp_path / "report/index.html").read_text(encoding="utf-8")
+    assert f"95% CI {low:.3f} to {high:.3f}" in page
+    assert "the model WFNS grade found" in page
+    assert "on the same cases on which it was then judged" in page
+    # Grades are not probabilities, and nothing was trained here.
+    assert not [word for word in ("Platt", "Brier", "Calibration") if word in page]
+    own = tmp_path / "report/tables/predictions.csv"
+    assert "would replace" in run("tmjoa", "evaluate", own, *options[:2], fails=True).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -d")

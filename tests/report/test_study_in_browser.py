@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.report.builders import context_for
 from tests.stats.builders import analysed, study
-from tmjoa.report.study import write_report
+from tmjoa.report.study import FIGURES, write_report
 
 SCRIPT = "<script>alert(1)</script>"
 FORMULA = "=1+1"
@@ -75,7 +75,7 @@ def test_the_page_alone_shows_everything_without_a_request_or_an_error(page, fol
     assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
     assert events == []
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 9 + 12 + 1  # figures, errors, the extra gallery
+    assert len(widths) == len(FIGURES) + 12 + 1  # figures, errors, the extra gallery
     assert min(widths) > 0
 
 

@@ -36,6 +36,14 @@ def test_a_named_primary_is_the_reference_and_a_wrong_name_is_explained():
         analysed(*study(), QUICK.model_copy(update={"primary": "typo"}))
 
 
+@pytest.mark.parametrize(
+    ("names", "words"), [({"modl": "A"}, "no model or reader"), ({"one": "model-1"}, "both")]
+)
+def test_a_display_name_for_nothing_or_for_two_things_is_explained(names, words):
+    with pytest.raises(UserError, match=words):
+        analysed(*study(), QUICK.model_copy(update={"names": names}))
+
+
 def test_all_pairs_carry_their_correlations():
     analysis = analysed(*study())
     first, (a, b, _) = analysis.pairs[0], analysis.part.scores

@@ -40,6 +40,7 @@ def test_a_patient_counts_once_at_their_youngest():
     ill = np.arange(5) < 2
     table = cohort_table(cases, {"ill": ill, "well": ~ill}, QUICK)
     assert (table.patients, table.cases) == ([3, 1, 2], [5, 2, 3])
+    assert table.positive_cases == [1, 1, 0]
     assert [quartiles[1] for quartiles in table.age_quartiles] == [29.5, 39, 20]
     band, sex = table.characteristics
     assert band.counts == {"20 to 39": [2, 1, 1], "not recorded": [1, 0, 1]}

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import metrics
 
 from tests.stats.builders import QUICK, joints, part_of, true_auc
@@ -61,9 +63,16 @@ def test_duplicating_rows_within_patients_changes_no_interval():
         assert twice[name] == pytest.approx(estimate, abs=1e-6)
 
 
-def test_a_perfect_rate_gets_the_exact_bound_for_its_patients():
+def test_a_perfect_rate_counts_each_patient_once():
     (ours,) = measure(part_of([1] * 6 + [0] * 2, [1] * 6 + [0, 1], np.arange(8) // 2), QUICK)
-    assert ours["sensitivity"] == pytest.approx((1, 0.025 ** (1 / 3), 1))
+    assert ours["sensitivity"] == pytest.approx((1, 3 / (3 + 1.96**2), 1), abs=1e-4)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from([0, 0.5, 1])), min_size=1, max_size=8))
+def test_no_interval_is_without_width(rows):
+    labels, scores = zip(*rows, strict=True)
+    (ours,) = measure(part_of(labels, scores, np.arange(len(rows)) // 2), QUICK)
+    assert not [name for name, (_, low, high) in ours.estimates.items() if high - low < 1e-6]
 
 
 def test_one_patient_gives_a_rate_but_no_interval():

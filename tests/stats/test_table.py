@@ -6,7 +6,11 @@ import pytest
 from tests.stats.builders import QUICK, study
 from tmjoa.errors import UserError
 from tmjoa.stats.cases import Cases
-from tmjoa.stats.table import evaluate_scores
+from tmjoa.stats.table import analyse_scores, as_json
+
+
+def evaluate_scores(*arguments):
+    return as_json(analyse_scores(*arguments))
 
 
 @pytest.mark.parametrize("copies", [1, 3])
@@ -18,6 +22,7 @@ def test_the_json_matches_proc_however_often_rows_repeat(asah, copies):
     assert ndka["auc"] == pytest.approx(expected["auc"]["ndka"], abs=1e-9)
     assert ndka["auc_ci"] == pytest.approx(expected["delong_ci95"]["ndka"], abs=1e-9)
     assert "brier" not in ndka
+    assert ndka["calibration_slope"] is None
     assert result["models"]["s100b"]["tp"] == copies * expected["youden"]["s100b"]["tp"]
     assert len(result["pairs"]) == 3
     for pair in result["pairs"]:
@@ -52,6 +57,14 @@ def test_everything_is_strict_json_even_with_one_class():
     assert result["readers"]["one"]["accuracy"] == np.mean(cases.readers["one"] == cases.label)
     lone = evaluate_scores(Cases(["a"], [1]), {"m": [3], "n": [4]}, QUICK)
     assert json.loads(json.dumps(lone, allow_nan=False))["models"]["m"]["auc"] is None
+
+
+@pytest.mark.parametrize("split", [None, ["val"] * 2 + ["test"] * 4])
+def test_neither_the_order_of_columns_nor_the_tested_rows_choose_the_primary(split):
+    cases = Cases(list("abcdef"), [0, 1] * 3)
+    scores = {"perfect": [1, 2, 1, 2, 1, 2], "Fair": [1, 2, 2, 1, 1, 2]}
+    for columns in (scores, dict(reversed(scores.items()))):
+        assert evaluate_scores(cases, columns, QUICK, split)["primary"] == "Fair"
 
 
 def test_a_missing_score_is_refused():

@@ -34,15 +34,16 @@ def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(stu
     study.commit()
     study.run("git", "branch", "before")
     study.run("git", "checkout", "-b", "faster")
-    old = study.metrics("experiments/attention")["val"]["brier"]
+    old = study.metrics("experiments/attention")["val"]["auc"]
     study.set("heads.attention.lr", 0.05)
     assert changes(study) == ({"train@attention", "evaluate"}, {})
     study.commit()
-    new = study.metrics("experiments/attention")["val"]["brier"]
+    new = study.metrics("experiments/attention")["val"]["auc"]
     diff = study.json("dvc", "metrics", "diff", "before", "faster")
-    change = diff["metrics/experiments/attention.json"]["val.brier"]
+    change = diff["metrics/experiments/attention.json"]["val.auc"]
     assert (change["old"], change["new"]) == (old, new)
     assert old != new
+    assert sum(map(len, diff.values())) <= 8
     assert "metrics/finetune/tuned.json" not in diff
 
 
@@ -83,13 +84,14 @@ def test_a_changed_label_recomputes_no_image_or_embedding_and_moves_nobody(study
 
 def test_changing_the_test_labels_changes_no_prediction(study):
     before, metrics = study.predictions(), study.metrics("experiments/tuned")
+    threshold = study.metrics("details/tuned")["threshold"]
     tested = {row["patient"] for row in before if row["split"] == "test"}
     flip_labels(study, lambda row: row["patient"] in tested)
     assert changes(study) == ({"split", "evaluate"}, {})
     assert [r | {"label": ""} for r in study.predictions()] == [r | {"label": ""} for r in before]
     after = study.metrics("experiments/tuned")
     assert after["test"]["auc"] == pytest.approx(1 - metrics["test"]["auc"], abs=2e-4)
-    assert after["threshold"] == metrics["threshold"]
+    assert study.metrics("details/tuned")["threshold"] == threshold
     assert after["test_set"] != metrics["test_set"]
 
 
@@ -129,14 +131,14 @@ def test_new_weights_in_a_local_folder_are_noticed(study, checkpoints):
 def test_experiments_run_on_the_shared_store(study, place):
     study.commit()
     name, before = f"trial{len(place)}", study.entries()
-    old = study.metrics("experiments/attention")["val"]["brier"]
+    old = study.metrics("experiments/attention")["val"]["auc"]
     setting = f"heads.attention.lr={len(place) + 2}e-2"
     study.run("dvc", "exp", "run", "evaluate", "--name", name, "-S", setting, *place)
     assert study.computed_since(before) == {}
     change = study.json("dvc", "metrics", "diff", "HEAD", name)[
         "metrics/experiments/attention.json"
     ]
-    assert change["val.brier"]["old"] == old != change["val.brier"]["new"]
+    assert change["val.auc"]["old"] == old != change["val.auc"]["new"]
     commit = study.run("git", "for-each-ref", "--format=%(objectname)", f"refs/exps/**/{name}")
     tracked = study.run("git", "ls-tree", "-r", "--name-only", commit.stdout.strip()).stdout.split()
     assert [path for path in tracked if path.startswith("data/")] == ["data/README.md"]

@@ -54,7 +54,7 @@ def test_predict_on_the_raw_scans_gives_what_evaluate_recorded(study, tested, tm
     recorded = [float(row[model]) for row in tested]
     assert np.ptp(recorded) > 0.01
     assert [p.probability for p in predictions] == pytest.approx(recorded, abs=1e-3)
-    metrics, labels = study.metrics(f"experiments/{model}"), [int(row["label"]) for row in tested]
+    metrics, labels = tmjoa.results()[model], [int(row["label"]) for row in tested]
     assert auc(labels, recorded) == pytest.approx(metrics["test"]["auc"], abs=1e-4)
     hits = [p.positive == label for p, label in zip(predictions, labels, strict=True)]
     assert np.mean(hits) == pytest.approx(metrics["test"]["accuracy"], abs=1e-4)
@@ -161,6 +161,14 @@ def test_the_scans_page_and_heat_map_lie_on_the_scan(tmp_path):
     )
     (page,), (heat_file,) = (list((tmp_path / "out").glob(p)) for p in ("*.html", "*.nii.gz"))
     assert f"<strong>{result.probability:.2f}</strong>" in page.read_text(encoding="utf-8")
+    for section in page.read_text(encoding="utf-8").split("<h3>")[1:]:
+        if bars := re.findall(r'class="pictured" [^>]*title="(.*?):', section):
+            assert re.findall(r"<figcaption>(.*?),", section) == bars
+            assert section.count('<span class="left">L</span>') == 2 * len(bars) == 6
+            assert "10 mm" in section
+            break
+    else:
+        pytest.fail("no member has attention bars")
     heat, volume = read_volume(heat_file), read_volume(scan)
     assert heat.voxels.shape == volume.voxels.shape
     np.testing.assert_allclose(heat.affine, volume.affine, atol=1e-3)
@@ -199,8 +207,8 @@ def test_validate_uses_the_bundle_as_it_is_and_refuses_training_scans(study, tes
     columns = ("patient", "side", "path", "label")
     outside = write_rows(tmp_path / "out.csv", [{c: row[c] for c in columns} for row in tested])
     result = study.json("tmjoa", "validate", "both", outside, "--out", tmp_path / "report")
-    recorded = study.metrics("experiments/both")["test"]
-    for name in ("auc", "sensitivity", "specificity", "brier", "cases"):
+    recorded = study.metrics("details/both")["test"]
+    for name in ("auc", "sensitivity", "specificity", "brier", "cases", "calibration_intercept"):
         assert result["test"][name] == pytest.approx(recorded[name], abs=1e-3)
     assert "External validation of both" in (tmp_path / "report/index.html").read_text("utf-8")
     with pytest.raises(UserError) as error:
@@ -214,6 +222,11 @@ def test_evaluate_reads_the_studys_own_predictions(study):
         name: study.metrics(f"experiments/{name}")["test"]["auc"] for name in MODELS
     }
     assert len(result["pairs"]) == 15
+    assert result["primary"] == study.metrics("evaluate")["primary"]
+    printed = study.run("tmjoa", "evaluate", "data/predictions.csv").stdout
+    reported = read_rows(study.root / "reports/tables/models.csv")[0]
+    auc_cell = (float(reported[f"Test AUC{end}"]) for end in ("", ", 95% low", ", 95% high"))
+    assert "{:.3f} ({:.3f} to {:.3f})".format(*auc_cell) in printed
 
 
 def test_the_results_and_the_report_say_what_was_done(study):

@@ -3,28 +3,59 @@
 from pathlib import Path
 from typing import Any
 
-from tmjoa.cohort.scores import read_scores
+from pydantic import ValidationError
+
+from tmjoa.cohort.scores import Scores, read_scores
+from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.params import EvaluateSettings
-from tmjoa.stats.table import evaluate_scores
+from tmjoa.stats.analysis import Analysis
+from tmjoa.stats.table import analyse_scores, as_json, table_notes
 from tmjoa.study.cohort import stop_on
 
 
-def evaluate(table: Path | str, **settings: Any) -> dict[str, Any]:
+def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) -> dict[str, Any]:
     """The statistics of a study, for anyone's scores.
 
     Args:
         table: A sheet with `patient`, `label`, and a column of scores for each model.
+        out: A folder for the report, with its Word file, tables and figures.
         **settings: Those of the section `evaluate` in params.yaml.
 
     Example:
         >>> tmjoa.evaluate("scores.csv", threshold="f1")["models"]["mine"]["auc"]
     """
-    scores = read_scores(Path(table))
-    stop_on(scores.problems, Path(table).name)
-    split = [row.split for row in scores.rows]
-    result = evaluate_scores(
-        as_cases(scores.rows), scores.models, EvaluateSettings(**settings), split
-    )
+    table = Path(table)
+    scores = read_scores(table)
+    stop_on(scores.problems, table.name)
+    try:
+        chosen = EvaluateSettings(**settings)
+    except ValidationError as error:
+        mistakes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise UserError(f"The settings need correcting. {'; '.join(mistakes)}.") from None
+    cases, split = as_cases(scores.rows), [row.split for row in scores.rows]
+    analysis = analyse_scores(cases, scores.models, chosen, split)
+    if out:
+        _write_report(Path(out), table, scores, analysis)
+    result = as_json(analysis)
     result["notes"] = [*map(str, scores.problems), *result["notes"]]
     return result
+
+
+def _write_report(out: Path, table: Path, scores: Scores, analysis: Analysis) -> None:
+    from tmjoa.report.context import CaseFlow, Context
+    from tmjoa.report.study import would_replace, write_report
+
+    if would_replace(out, table):
+        raise UserError(f"A report in {out} would replace {table} itself. Give another --out.")
+    rows, excluded, unlabelled = scores.rows, scores.excluded, scores.unlabelled
+    unused = len(rows) - analysis.cohort.cases[0]
+    context = Context(
+        title="Evaluation of scores",
+        synthetic=any(row.synthetic for row in rows),
+        flow=CaseFlow(len(rows) + len(excluded) + unlabelled, excluded, unlabelled, unused),
+        unit="joint" if all(row.side for row in rows) else "case",
+        caveats=table_notes(analysis),
+        libraries=(),
+    )
+    write_report(out, analysis, context)

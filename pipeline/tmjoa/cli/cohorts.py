@@ -91,16 +91,30 @@ def evaluate(
     sensitivity: Annotated[float, Option(min=0.01, max=1, help="For that threshold.")] = 0.9,
     primary: Annotated[str | None, Option(help="The model to compare the others with.")] = None,
     bootstrap: Annotated[int, Option(min=100, max=1_000_000, help="Draws.")] = 10_000,
+    out: Annotated[Path | None, Option(help="A folder for the full report.")] = None,
+    name: Annotated[
+        list[str] | None, Option(help="COLUMN=NAME: what the report calls a model or a reader.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Statistics for any table of predictions."""
+    names = dict(each.partition("=")[::2] for each in name or ())
     result = tmjoa.evaluate(
-        table, threshold=threshold, sensitivity=sensitivity, primary=primary, bootstrap=bootstrap
+        table,
+        out,
+        threshold=threshold,
+        sensitivity=sensitivity,
+        primary=primary,
+        bootstrap=bootstrap,
+        names=names,
     )
+    if out:
+        remark(f"The report is {out / 'index.html'}.")
     if json:
         print_json(result)
         return
-    _print_models(result["models"])
+    # In the JSON, `auc_ci` is the symmetric interval; what is printed matches the report.
+    _print_models({k: v | {"auc_ci": v["auc_logit_ci"]} for k, v in result["models"].items()})
     if result["pairs"]:
         pairs = [[p["a"], p["b"], figure(p["p"]), figure(p["p_holm"])] for p in result["pairs"]]
         print_table(["model", "against", "p (clustered DeLong)", "p (Holm)"], pairs)
@@ -115,3 +129,4 @@ def _print_models(models: dict[str, dict[str, Any]]) -> None:
         for model, figures in models.items()
     ]
     print_table(["model", "AUC (95% interval)", *names[1:]], rows)
+    print("Intervals are by patient: DeLong's on the logit scale for the AUC, else Wilson's.")

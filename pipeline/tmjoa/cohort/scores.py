@@ -38,6 +38,8 @@ class Scores:
     rows: list[Row]  # the included ones; each `path` is the table's own
     models: dict[str, NDArray[np.float64]]  # by header: one score a row, higher for positive
     problems: list[Problem]  # with a fatal one, `rows` and `models` lack the faulty rows
+    excluded: list[tuple[int | None, str | None]]  # the label and scanner of each excluded row
+    unlabelled: int
 
 
 def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
@@ -89,7 +91,11 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
         problems.append(Problem(None, f"{message}{listing(sorted(left_out))}.", fatal=False))
     rows = [to_row(record, path=path.absolute()) for record in complete]
     scores = {n: np.array([r.values[SCORE + n] for r in complete], np.float64) for n in models}
-    return Scores(rows, scores, in_sheet_order([*problems, *check_patients(rows)]))
+    excluded = [
+        (r.values.get("label"), r.values.get("scanner")) for r in records if "exclude" in r.values
+    ]
+    problems = in_sheet_order([*problems, *check_patients(rows)])
+    return Scores(rows, scores, problems, excluded, len(left_out) - len(excluded))
 
 
 def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """The look that all figures share, and how they are saved."""
 
-import io
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -22,7 +21,8 @@ ACCENT, WARNING = "#0b5d7a", "#a8480b"
 OTHERS = ("#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 PAGE_WIDTH_IN = 7.2  # two columns of a journal
 FOOTER_IN = 0.16
-DPI = 300
+DPI = 600  # what journals ask of figures that mix lines and shades; the PNG has half of it
+FORMATS = ("svg", "pdf", "png", "tiff")
 STYLE = {
     "font.size": 8,
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
@@ -42,6 +42,7 @@ STYLE = {
     "grid.color": WASH,
     "legend.frameon": False,
     "legend.fontsize": 7,
+    "pdf.fonttype": 42,  # TrueType: journals refuse Type 3 fonts
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "tmjoa",
     **{f"{axis}tick.color": MUTED for axis in "xy"},
@@ -62,7 +63,7 @@ class Chart:
 def house_style() -> Iterator[None]:
     """Draw and save inside this, whatever the user's matplotlibrc says."""
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
-        # Only the PNG lacks such a letter: browsers draw the SVG's text with their own fonts.
+        # Only the SVG has such a letter: browsers draw its text with their own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -99,16 +100,14 @@ def two_lines(text: str, letters: int) -> str:
     return f"{first}\n{short(text[len(first) :].strip(), letters)}" if rest else first
 
 
-def save(figure: Figure, stem: Path, synthetic: bool) -> bytes:
-    """Write `stem`.svg and `stem`.png, and return the SVG."""
+def save(figure: Figure, stem: Path, synthetic: bool) -> None:
+    """Write `stem` in each of FORMATS. No file holds a date, so a rerun gives the same bytes."""
     if synthetic:
         inches = figure.dpi_scale_trans
         figure.text(0.04, 0.04, SYNTHETIC, color=WARNING, size=6.5, transform=inches)
-    canvas = FigureCanvasAgg(figure)
-    pixels, size = canvas.print_to_buffer()  # type: ignore[no-untyped-call]
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
-    image.save(stem.with_suffix(".png"), dpi=(DPI, DPI), compress_level=2)
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    stem.with_suffix(".svg").write_bytes(svg.getvalue())
-    return svg.getvalue()
+    image.save(stem.with_suffix(".tiff"), dpi=(DPI, DPI), compression="tiff_lzw")
+    image.reduce(2).save(stem.with_suffix(".png"), dpi=(DPI / 2, DPI / 2), compress_level=2)
+    figure.savefig(stem.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

@@ -1,8 +1,8 @@
 """A table, written once and shown twice: rounded on the page, and as numbers in a CSV file."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from tmjoa.cohort.table import write_csv
 from tmjoa.stats.estimate import Estimate, plain
 
 NOT_ESTIMABLE = "not estimable"
+NO_INTERVAL = "CI not estimable"
+PRINT_DIGITS = 2  # in figures and the manuscript; a few hundred patients support no more
 SYNTHETIC = "Synthetic data: not a clinical result"
 
 
@@ -36,10 +38,24 @@ class ReportTable:
     text_columns: int = 1  # these come first, and are aligned left
     highlight: str | None = None  # rows that start with this text stand out
     grouped: bool = False  # the first column is shown once per run of equal values
+    column_notes: Mapping[str, str] = field(default_factory=dict)  # by header
+
+    @property
+    def footnote(self) -> str:
+        """The note, and then those of the columns that are there."""
+        notes = [self.note, *(self.column_notes.get(name) for name in self.header)]
+        return " ".join(filter(None, notes))
+
+    def without(self, *headers: str) -> "ReportTable":
+        """Leave out columns of numbers."""
+        kept = [index for index, name in enumerate(self.header) if name not in headers]
+        header, *rows = ([row[index] for index in kept] for row in (self.header, *self.rows))
+        return replace(self, header=list(map(str, header)), rows=rows)
 
 
-def number(value: float) -> str:
-    return NOT_ESTIMABLE if math.isnan(value) else f"{value:z.3f}".replace("-", "\N{MINUS SIGN}")
+def number(value: float, digits: int = 3) -> str:
+    text = f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return NOT_ESTIMABLE if math.isnan(value) else text
 
 
 def p_value(p: float) -> str:
@@ -47,7 +63,25 @@ def p_value(p: float) -> str:
 
 
 def interval(estimate: Estimate) -> str:
-    return " to ".join(map(number, estimate.interval or ()))
+    if math.isnan(estimate.value):
+        return ""
+    return " to ".join(map(number, estimate.interval)) if estimate.interval else NO_INTERVAL
+
+
+def in_print(estimate: Estimate, label: str = "") -> str:
+    """Return `0.94 (0.81-0.98)`, as a journal prints it; `label` goes before the interval."""
+    value, low, high = (number(each, PRINT_DIGITS) for each in estimate)
+    if math.isnan(estimate.value):
+        return value
+    if not estimate.interval:
+        return f"{value} ({NO_INTERVAL})"
+    # Beside a minus sign, a dash would be misread.
+    return f"{value} ({label}{low}{' to ' if estimate.low < 0 else '-'}{high})"
+
+
+def listed(words: Sequence[str]) -> str:
+    """Return `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

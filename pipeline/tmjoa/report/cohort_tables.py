@@ -10,7 +10,7 @@ from tmjoa.stats.demographics import CohortTable
 
 
 def losses(analysis: Analysis, context: Context) -> dict[str, int]:
-    """Return how many of the sheet's rows were not analysed, by reason."""
+    """Return how many of the sheet's cases were not analysed, by reason."""
     flow = context.flow
     reasons = {
         "Excluded": len(flow.excluded),
@@ -37,7 +37,7 @@ def stages(analysis: Analysis) -> dict[str, tuple[int, int, int]]:
 
 
 def case_flow(analysis: Analysis, context: Context) -> ReportTable:
-    lost = {"Rows in the sheet": context.flow.rows} | losses(analysis, context)
+    lost = {"In the sheet": context.flow.rows} | losses(analysis, context)
     rows: list[list[Cell]] = [[name, count, None, None] for name, count in lost.items()]
     rows += [[name, *counts] for name, counts in stages(analysis).items()]
     return ReportTable(
@@ -66,9 +66,12 @@ def cohort_by_part(analysis: Analysis, context: Context) -> ReportTable | None:
 
 
 def _describe(title: str, found: CohortTable, unit: str) -> ReportTable:
+    negative_cases = [n - ill for n, ill in zip(found.cases, found.positive_cases, strict=True)]
     rows: list[list[Cell]] = [
         ["Patients", "", *found.patients, None, None],
-        [f"{unit.title()}s", "", *found.cases, None, None],
+        [f"{unit.title()}s", "all", *found.cases, None, None],
+        [f"{unit.title()}s", "positive", *found.positive_cases, None, None],
+        [f"{unit.title()}s", "negative", *negative_cases, None, None],
     ]
     if found.age_quartiles:
         ages = [
@@ -87,7 +90,8 @@ def _describe(title: str, found: CohortTable, unit: str) -> ReportTable:
         "Each patient counts once, as at their youngest visit, and is positive if any of their "
         f"{unit}s is. Tests leave out missing values."
     )
-    header = ["Characteristic", "Level", "All", *found.groups, "p", "Test"]
+    groups = [f"{group} patients" for group in ("All", *found.groups)]
+    header = ["Characteristic", "Level", *groups, "p", "Test"]
     return ReportTable(title, header, rows, note, text_columns=2, grouped=True)
 
 

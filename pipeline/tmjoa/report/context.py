@@ -12,7 +12,7 @@ Run = Sequence[Mapping[str, float | None]]
 
 @dataclass(frozen=True)
 class CaseFlow:
-    """What became of the sheet's rows before the analysis."""
+    """What became of the sheet's cases before the analysis. One row may hold both joints."""
 
     rows: int
     excluded: Sequence[tuple[int | None, str | None]] = ()  # (label, scanner) of each excluded row

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from tmjoa.report.canvas import (
     ACCENT,
     FAINT,
+    INK,
     MUTED,
     OTHERS,
     PAGE_WIDTH_IN,
@@ -21,15 +23,17 @@ from tmjoa.report.canvas import (
     short,
     two_lines,
 )
-from tmjoa.report.cells import number
+from tmjoa.report.cells import in_print
 from tmjoa.report.context import Context, Run
 from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.stats.performance import Performance
 from tmjoa.stats.roc import Floats, curve, has_both_classes
 from tmjoa.stats.usefulness import RISKS, net_benefit, reliability
 
 UNIT_RANGE = (-0.02, 1.02)
 LEGEND_ROW_IN = 0.135
-Legend = dict[str, Line2D]
+READER_MARKERS = "s^DvPX*<>p"
+Legend = list[tuple[str, Line2D]]
 
 
 def _square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]:
@@ -42,8 +46,8 @@ def _square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]
 
 def _finish(axes: Axes, legend: Legend) -> None:
     axes.legend(
-        list(legend.values()),
-        list(legend),
+        [line for _, line in legend],
+        [label for label, _ in legend],
         loc="upper left",
         bbox_to_anchor=(-0.02, -0.145),
         labelspacing=0.35,
@@ -55,13 +59,17 @@ def _guide(axes: Axes, x: Sequence[float] | Floats, y: Sequence[float] | Floats)
 
 
 def _all_models(
-    analysis: Analysis, titles: tuple[str, str], key: str, trace: Callable[[Floats], list[Floats]]
-) -> tuple[Figure, Axes]:
+    analysis: Analysis,
+    titles: tuple[str, str],
+    key: str,
+    trace: Callable[[Floats], list[Floats]],
+    further_rows: int = 0,
+) -> tuple[Figure, Axes, Legend]:
     """Draw a line per model: the primary one bold, the next few in colour, and the rest in grey."""
     ranked = sorted(analysis.names, key=lambda name: name != analysis.primary)
     colours = dict(zip(ranked, (ACCENT, *OTHERS), strict=False))
-    figure, axes = _square(*titles, legend_rows=min(len(ranked), len(colours) + 1))
-    legend = {}
+    figure, axes = _square(*titles, legend_rows=min(len(ranked), len(colours) + 1) + further_rows)
+    legend = []
     for rank, name in enumerate(ranked):
         (line,) = axes.plot(
             *trace(analysis.part.scores[analysis.names.index(name)]),
@@ -69,11 +77,17 @@ def _all_models(
             linewidth=1.9 if rank == 0 else 0.9 if name in colours else 0.6,
             zorder=3 - rank / len(ranked),
         )
-        value = number(analysis.performance[analysis.shown][name][key].value)
-        label = f"{short(name, 38)}, {'AUC' if key == 'auc' else 'AP'} {value}"
-        legend[label if name in colours else f"{len(ranked) - len(colours)} more"] = line
-    _finish(axes, legend)
-    return figure, axes
+        value = in_print(analysis.performance[analysis.shown][name][key])
+        if name in colours:
+            measure = "AUC" if key == "auc" else "AP"
+            legend.append((f"{short(analysis.title(name), 30)}, {measure} {value}", line))
+        elif rank == len(colours):
+            legend.append((f"{len(ranked) - len(colours)} more", line))
+    return figure, axes, legend
+
+
+def _operating_point(found: Performance) -> tuple[float, float]:
+    return 1 - found["specificity"].value, found["sensitivity"].value
 
 
 def roc(analysis: Analysis, context: Context) -> Chart | None:
@@ -85,16 +99,24 @@ def roc(analysis: Analysis, context: Context) -> Chart | None:
         points = curve(labels, scores)
         return [np.r_[0, points.false_positive_rate], np.r_[0, points.sensitivity]]
 
-    figure, axes = _all_models(
-        analysis, ("1 \N{MINUS SIGN} specificity", "Sensitivity"), "auc", trace
-    )
+    readers = [c for c in analysis.readers if 0 < c.counts["positives"] < c.counts["cases"]]
+    titles = ("1 \N{MINUS SIGN} specificity", "Sensitivity")
+    figure, axes, legend = _all_models(analysis, titles, "auc", trace, len(readers))
     _guide(axes, [0, 1], [0, 1])
-    found = analysis.performance[analysis.shown][analysis.primary]
-    point = (1 - found["specificity"].value, found["sensitivity"].value)
+    point = _operating_point(analysis.performance[analysis.shown][analysis.primary])
     axes.plot(*point, "o", color="white", markeredgecolor=ACCENT, mew=1.5, zorder=4, clip_on=False)
-    title = f"ROC curves, {PART_NAMES[analysis.shown]} set"
+    for found, marker in zip(readers, cycle(READER_MARKERS)):
+        x, y = _operating_point(found.reader)
+        axes.hlines(y, *(1 - np.array(found.reader["specificity"][1:])), color=INK, linewidth=0.4)
+        axes.vlines(x, *found.reader["sensitivity"][1:], color=INK, linewidth=0.4)
+        (mark,) = axes.plot(x, y, marker, color=INK, markersize=4, zorder=5, clip_on=False)
+        legend.append((short(analysis.title(found.name), 50), mark))
+    _finish(axes, legend)
     where = "its threshold" if len(analysis.roles) == 1 else "each fold's own threshold"
-    return Chart(figure, title, f"The ring marks the primary model at {where}.")
+    note = f"The ring marks the primary model at {where}. Intervals are 95%."
+    if readers:
+        note += f" Black marks are the readers, each on the {context.unit}s that they read."
+    return Chart(figure, f"ROC curves, {PART_NAMES[analysis.shown]} set", note)
 
 
 def precision_recall(analysis: Analysis, context: Context) -> Chart | None:
@@ -107,39 +129,47 @@ def precision_recall(analysis: Analysis, context: Context) -> Chart | None:
         return [np.r_[0, points.sensitivity.repeat(2)[:-1]], points.precision.repeat(2)]
 
     titles = ("Recall (sensitivity)", "Precision (PPV)")
-    figure, axes = _all_models(analysis, titles, "average_precision", trace)
+    figure, axes, legend = _all_models(analysis, titles, "average_precision", trace)
+    _finish(axes, legend)
     _guide(axes, [0, 1], [labels.mean()] * 2)
     title = f"Precision and recall, {PART_NAMES[analysis.shown]} set"
     return Chart(figure, title, "The dashed line is the prevalence. AP is average precision.")
 
 
-def calibration(analysis: Analysis, context: Context) -> Chart:
+def calibration(analysis: Analysis, context: Context) -> Chart | None:
+    if not analysis.gives_probabilities(analysis.primary):
+        return None
     labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
     figure, axes = _square("Predicted probability", "Observed share of positives", legend_rows=3)
     counts, edges = np.histogram(scores, 20, (0, 1))
     axes.stairs(0.14 * counts / counts.max(), edges, fill=True, color=FAINT, alpha=0.6, linewidth=0)
-    bins = reliability(labels, scores)
-    (line,) = axes.plot(bins.predicted, bins.observed, "o-", color=ACCENT, markersize=4, zorder=3)
-    brier = number(analysis.performance[analysis.shown][analysis.primary]["brier"].value)
-    legend = {f"{short(analysis.primary, 34)}, Brier score {brier}": line}
-    _finish(axes, legend | {"Perfect calibration": _guide(axes, [0, 1], [0, 1])})
-    note = (
-        f"Each point is about {round(bins.count.mean())} predictions; the bars show their spread."
-    )
-    return Chart(figure, f"Reliability, {PART_NAMES[analysis.shown]} set", note)
+    bins, fit = reliability(labels, scores), analysis.calibration[analysis.primary]
+    (dots,) = axes.plot(bins.predicted, bins.observed, "o", color=INK, markersize=3.5, zorder=4)
+    legend = [(short(analysis.title(analysis.primary), 50), dots)]
+    note = f"Each point is about {round(bins.count.mean())} predictions; bars show their spread."
+    if fit.line:
+        grid = np.linspace(scores.min(), scores.max(), 200)
+        middle, low, high = fit.curve(grid)
+        axes.fill_between(grid, low, high, color=ACCENT, alpha=0.15, linewidth=0)
+        (line,) = axes.plot(grid, middle, color=ACCENT, zorder=3)
+        legend.append((f"Logistic fit, slope {in_print(fit.slope)}", line))
+        note += " The band is the fit's pointwise 95% interval." * bool(fit.slope.interval)
+    _finish(axes, [*legend, ("Perfect calibration", _guide(axes, [0, 1], [0, 1]))])
+    return Chart(figure, f"Calibration curve, {PART_NAMES[analysis.shown]} set", note)
 
 
 def decision_curve(analysis: Analysis, context: Context) -> Chart | None:
     labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
-    if not has_both_classes(labels):
+    if not (has_both_classes(labels) and analysis.gives_probabilities(analysis.primary)):
         return None
     figure, axes = _square("Probability at which one would act", "Net benefit", legend_rows=3)
     axes.set_ylim(-0.2 * labels.mean(), 1.08 * labels.mean())
-    legend = {
-        short(analysis.primary, 44): axes.plot(RISKS, net_benefit(labels, scores), c=ACCENT)[0],
-        "Act on all": _guide(axes, RISKS, net_benefit(labels, np.ones(len(labels)))),
-        "Act on none": axes.plot([0, 1], [0, 0], color=MUTED, linewidth=0.7)[0],
-    }
+    (line,) = axes.plot(RISKS, net_benefit(labels, scores), color=ACCENT)
+    legend = [
+        (short(analysis.title(analysis.primary), 44), line),
+        ("Act on all", _guide(axes, RISKS, net_benefit(labels, np.ones(len(labels))))),
+        ("Act on none", axes.plot([0, 1], [0, 0], color=MUTED, linewidth=0.7)[0]),
+    ]
     _finish(axes, legend)
     note = "The model is of use where its curve lies above both of the others."
     return Chart(figure, f"Decision curve, {PART_NAMES[analysis.shown]} set", note)
@@ -160,7 +190,7 @@ def learning_curves(analysis: Analysis, context: Context) -> Chart | None:
         area = place(figure, left, top + 0.9, step_in - 0.38, 0.62)
         lines = [_runs(loss, context.curves[name], key, colour) for key, colour in series]
         _runs(area, context.curves[name], "val_auc", ACCENT)
-        loss.set_title(two_lines(name, round(15 * step_in)), size=7, pad=3)
+        loss.set_title(two_lines(analysis.title(name), round(15 * step_in)), size=7, pad=3)
         loss.set(xticks=[], ylabel="" if column else "Loss")
         area.set(xlim=loss.get_xlim(), ylabel="" if column else "AUC")
         area.set_xlabel("Epoch", size=7, labelpad=1)

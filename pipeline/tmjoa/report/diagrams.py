@@ -48,7 +48,7 @@ def case_flow(analysis: Analysis, context: Context) -> Chart:
     gap = LINE_IN * len(lost) + 0.3 if lost else 0.22
     figure, axes = blank(PAGE_WIDTH_IN, gap + 2.05)
     middle = PAGE_WIDTH_IN / 2
-    end = _box(axes, middle, 0.04, ["Sheet", counted(context.flow.rows, "row")])
+    end = _box(axes, middle, 0.04, ["In the sheet", counted(context.flow.rows, context.unit)])
     links = [([middle, middle], [end, end + gap])]
     if lost:
         _box(axes, middle + 2.4, end, ["Not analysed", *lost], "white")
@@ -71,7 +71,7 @@ def confusion(analysis: Analysis, context: Context) -> Chart:
     for index, (name, performance) in enumerate(found.items()):
         left, top = margin + step_in * (index % columns), 0.52 + row_in * (index // columns)
         colour = ACCENT if name == analysis.primary else INK
-        title = two_lines(name, 21)
+        title = two_lines(analysis.title(name), 21)
         axes.text(left + CELL_IN, top - 0.24, title, ha="center", size=7.5, weight="bold", c=colour)
         for row, keys in enumerate((("tp", "fn"), ("fp", "tn"))):
             sign, centre = "+\N{MINUS SIGN}"[row], CELL_IN * (row + 0.5)

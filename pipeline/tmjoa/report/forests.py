@@ -19,26 +19,33 @@ from tmjoa.report.canvas import (
     place,
     short,
 )
-from tmjoa.report.cells import interval, number, p_value
+from tmjoa.report.cells import in_print, p_value
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.estimate import Estimate
 
 ROW_IN = 0.19
 TOP_IN = 0.28
+AUC_COLUMN_IN = 4.4
+FURTHER_COLUMNS_IN = (5.72, 6.68)
 
 
 @dataclass(frozen=True)
 class ForestLine:
     label: str
     estimate: Estimate | None = None  # None for a heading
-    remark: str = ""
+    cells: Sequence[str] = ()  # one for each further column
     colour: str = MUTED
 
 
-def _forest(rows: Sequence[ForestLine], remarks: str, x_title: str, reference: float) -> Figure:
+def _forest(
+    rows: Sequence[ForestLine], columns: Sequence[str], x_title: str, reference: float
+) -> Figure:
     figure, page = blank(PAGE_WIDTH_IN, TOP_IN + ROW_IN * len(rows) + 0.42)
-    for x, heading in ((4.72, "AUC (95% CI)"), (6.12, remarks)):
+    for x, heading in [
+        (AUC_COLUMN_IN, "AUC (95% CI)"),
+        *zip(FURTHER_COLUMNS_IN, columns, strict=False),
+    ]:
         page.text(x, TOP_IN / 2, heading, va="center", size=7, color=MUTED, weight="bold")
     for index, row in enumerate(rows):
         y, strong = TOP_IN + ROW_IN * (index + 0.5), row.estimate is None or row.colour == ACCENT
@@ -46,12 +53,10 @@ def _forest(rows: Sequence[ForestLine], remarks: str, x_title: str, reference: f
         x = 0.04 if row.estimate is None else 0.16
         page.text(x, y, short(row.label, 32), va="center", color=colour, weight=weight)
         if row.estimate is not None:
-            ends = interval(row.estimate)
-            text = number(row.estimate.value) + (f" ({ends})" if ends else "")
-            page.text(4.72, y, text, va="center", size=7.5, color=colour)
-        if row.remark:
-            page.text(6.12, y, row.remark, va="center", size=7.5, color=MUTED)
-    axes = place(figure, 2.1, TOP_IN, 2.45, ROW_IN * len(rows))
+            page.text(AUC_COLUMN_IN, y, in_print(row.estimate), va="center", size=7.5, c=colour)
+        for x, text in zip(FURTHER_COLUMNS_IN, row.cells, strict=False):
+            page.text(x, y, text, va="center", size=7.5, color=INK)
+    axes = place(figure, 2.1, TOP_IN, 2.15, ROW_IN * len(rows))
     _intervals(axes, rows)
     axes.axvline(reference, color=MUTED, linewidth=0.7, linestyle=(0, (3, 3)))
     axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel=x_title)
@@ -68,28 +73,47 @@ def _intervals(axes: Axes, rows: Sequence[ForestLine]) -> None:
     axes.set_xlim(np.nanmin([0.5, *low, *value]) - 0.03, 1.01)
 
 
+def _x_title(analysis: Analysis) -> str:
+    return f"AUC, {PART_NAMES[analysis.shown]} set"
+
+
+def _p(p: float) -> str:
+    return "\N{EN DASH}" if math.isnan(p) else p_value(p)
+
+
 def models(analysis: Analysis, context: Context) -> Chart | None:
     found = analysis.performance[analysis.shown]
     if math.isnan(found[analysis.primary]["auc"].value):
         return None
-    rows = [ForestLine("Models")]
-    for name, performance in found.items():
-        if name == analysis.primary:
-            rows.append(ForestLine(name, performance["auc"], "primary", ACCENT))
-        else:
-            rows.append(
-                ForestLine(name, performance["auc"], p_value(analysis.differences[name].p_holm))
-            )
-    note = "The dashed line is chance."
-    if analysis.shortcuts:
-        rows.append(ForestLine("Without images"))
-        rows += [ForestLine(name, auc, colour=WARNING) for name, auc in analysis.shortcuts.items()]
-        note += " The lower rows guess the label from the sheet and the scans' headers alone."
-    remarks = "Against primary, p" if analysis.differences else ""
-    figure = _forest(rows, remarks, f"AUC, {PART_NAMES[analysis.shown]} set", 0.5)
+    rows = [
+        ForestLine(analysis.title(name), performance["auc"], colour=ACCENT)
+        if name == analysis.primary
+        else ForestLine(
+            analysis.title(name), performance["auc"], [_p(analysis.differences[name].p_holm)]
+        )
+        for name, performance in found.items()
+    ]
+    note, columns = "The dashed line is chance.", []
     if analysis.differences:
-        note += " The p-values have Holm's correction."
-    return Chart(figure, "AUC of each model", note)
+        note += " Each p compares a model with the primary one, in bold, after Holm's correction."
+        columns = ["p"]
+    return Chart(_forest(rows, columns, _x_title(analysis), 0.5), "AUC of each model", note)
+
+
+def shortcuts(analysis: Analysis, context: Context) -> Chart | None:
+    auc = analysis.performance[analysis.shown][analysis.primary]["auc"]
+    if not analysis.shortcuts or math.isnan(auc.value):
+        return None
+    rows = [
+        ForestLine(analysis.title(analysis.primary), auc, colour=ACCENT),
+        ForestLine("Without images"),
+        *(ForestLine(name, found, colour=WARNING) for name, found in analysis.shortcuts.items()),
+    ]
+    note = (
+        "The lower rows guess the label from the sheet and the scans' headers alone. The dashed "
+        "line is chance."
+    )
+    return Chart(_forest(rows, [], _x_title(analysis), 0.5), "Check for shortcuts", note)
 
 
 def subgroups(analysis: Analysis, context: Context) -> Chart | None:
@@ -97,18 +121,19 @@ def subgroups(analysis: Analysis, context: Context) -> Chart | None:
     if not analysis.subgroups or math.isnan(overall.value):
         return None
 
-    def size(counts: dict[str, int]) -> str:
-        return f"{counts['cases']:,} ({counts['positives']:,})"
+    def size(counts: dict[str, int]) -> list[str]:
+        return [f"{counts['cases']:,} ({counts['positives']:,})"]
 
     rows = [ForestLine("All", overall, size(analysis.part.counts), ACCENT)]
     for factor in analysis.subgroups:
-        p = p_value(factor.p_holm)
-        test = "" if math.isnan(factor.p) else f"p {'= ' if p[0] != '<' else ''}{p}"
-        rows.append(ForestLine(factor.name, remark=test))
+        rows.append(ForestLine(factor.name, cells=["", _p(factor.p_holm)]))
         rows += [
             ForestLine(g.level, g.performance["auc"], size(g.counts)) for g in factor.subgroups
         ]
-    note = "The dashed line is the overall AUC. The p-values have Holm's correction."
-    x_title = f"AUC, {PART_NAMES[analysis.shown]} set"
-    figure = _forest(rows, f"{context.unit.title()}s (positive)", x_title, overall.value)
-    return Chart(figure, f"{analysis.primary} in subgroups", note)
+    note = (
+        "The dashed line is the overall AUC. Each p tests whether a factor's levels differ, after "
+        "Holm's correction."
+    )
+    columns = [f"{context.unit.title()}s (positive)", "p"]
+    figure = _forest(rows, columns, _x_title(analysis), overall.value)
+    return Chart(figure, f"{analysis.title(analysis.primary)} in subgroups", note)

@@ -35,6 +35,11 @@ def overlay(image: Pixels, heat: NDArray[np.float32]) -> Pixels:
     return np.asarray(grey + OPACITY * strength * (colour - grey), np.uint8)
 
 
+def colour_bar(steps: int = 128) -> Pixels:
+    """What `overlay` makes of mid grey, from no heat to the most."""
+    return overlay(np.full((1, steps), 110, np.uint8), np.linspace(0, 1, steps, dtype="f4")[None])
+
+
 def mosaic(maps: NDArray[np.float32], columns: int = 8, cell: int = 56) -> Pixels:
     """Activation maps (a multiple of `columns`, rows, columns) in a grid, on one grey scale."""
     grey = (255 * np.sqrt(maps / max(float(maps.max()), 1e-9))).astype(np.uint8)

@@ -1,37 +1,72 @@
-"""The report's sentences, written from the results and from the settings that were really used."""
+"""The report's sentences on what was found."""
 
 import math
-import platform
-from contextlib import suppress
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Iterator
 
-from tmjoa import __version__
-from tmjoa.report.cells import counted, interval, number
+from tmjoa.report.cells import SYNTHETIC, counted, in_print, interval, listed, number, shown
+from tmjoa.report.cohort_tables import losses, stages
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.stats.performance import Performance
 from tmjoa.stats.roc import has_both_classes
 
 FEW_PATIENTS = 20  # in the rarer class
 TELLING_AUC = 0.6
+SIGNIFICANT = 0.05
+
+
+def _size(analysis: Analysis, unit: str) -> str:
+    counts = analysis.part.counts
+    return (
+        f"{counted(counts['cases'], unit)} ({counts['positives']:,} positive) of "
+        f"{counted(counts['patients'], 'patient')}"
+    )
+
+
+def opening(analysis: Analysis, context: Context) -> str:
+    """Say what the primary model did, in words that need no statistics."""
+    found = analysis.performance[analysis.shown][analysis.primary].confusion
+    ill, well = found["tp"] + found["fn"], found["tn"] + found["fp"]
+    # With folds, a validation case is called once in each fold that it validates in.
+    noun = context.unit if len(analysis.part) == analysis.part.counts["cases"] else "prediction"
+    clauses = [f"found {found['tp']:,} of {counted(ill, f'positive {noun}')}"] * bool(ill)
+    clauses += [f"cleared {found['tn']:,} of {counted(well, f'negative {noun}')}"] * bool(well)
+    patients = counted(analysis.part.counts["patients"], f"{PART_NAMES[analysis.shown]} patient")
+    return f"In {patients}, the model {analysis.title(analysis.primary)} {listed(clauses)}."
+
+
+def summary(analysis: Analysis, context: Context) -> list[str]:
+    """Return the lines that a run ends with."""
+    measured = analysis.performance[analysis.shown]
+    width = max(map(len, analysis.names))
+    lines = [
+        f"AUC (95% CI) on the {PART_NAMES[analysis.shown]} set, {_size(analysis, context.unit)}:"
+    ]
+    for name, found in measured.items():
+        value, ends = shown(found["auc"])
+        role = "  primary" * (name == analysis.primary)
+        lines.append(f"  {name:{width}}  {value}{f' ({ends})' * bool(ends)}{role}")
+    lines += ["The test set is sealed."] * analysis.settings.sealed
+    return lines + [f"{SYNTHETIC}."] * context.synthetic
 
 
 def verdict(analysis: Analysis) -> str:
     """Say which differences from the primary model the data support."""
     found = analysis.differences.values()
-    tested = [c for c in found if not math.isnan(c.p_holm)]
-    if not tested:
+    if all(math.isnan(c.p_holm) for c in found):
         return ""
-    better = [c.a for c in tested if c.p_holm < 0.05 and c.difference.value > 0]
-    worse = sum(c.p_holm < 0.05 and c.difference.value < 0 for c in tested)
-    unsure = len(found) - len(better) - worse
-    clauses = []
-    if better:
-        clauses.append(f"{', '.join(better)} did better")
-    if worse:
-        clauses.append(f"{counted(worse, 'model')} did worse")
-    if unsure:
-        clauses.append(f"{counted(unsure, 'model')} could not be told apart from it")
-    return f"By AUC, at the 5% level after Holm's correction, {' and '.join(clauses)}."
+    clear = [c for c in found if c.p_holm < SIGNIFICANT]
+    if not clear:
+        return "No other model had a significantly higher or lower AUC."
+    higher = [analysis.title(c.a) for c in clear if c.difference.value > 0]
+    lower = [analysis.title(c.a) for c in clear if c.difference.value < 0]
+    clauses = [
+        f"significantly {way} for {listed(names)}"
+        for way, names in (("higher", higher), ("lower", lower))
+        if names
+    ]
+    primary = analysis.title(analysis.primary)
+    return f"Compared with that of {primary}, the AUC was {', and '.join(clauses)}."
 
 
 def cautions(analysis: Analysis, context: Context) -> list[str]:
@@ -54,7 +89,7 @@ def cautions(analysis: Analysis, context: Context) -> list[str]:
         )
     labels = analysis.cases.labels
     lacking = sum(not has_both_classes(labels[roles == "val"]) for roles in analysis.roles)
-    if lacking and "val" in analysis.parts:
+    if lacking and "val" in analysis.parts and not analysis.thresholds_from_shown:
         found.append(
             f"In {counted(lacking, 'fold')} the validation cases lack a class. There, "
             "probabilities are not calibrated and the threshold is 0.5."
@@ -69,87 +104,53 @@ def cautions(analysis: Analysis, context: Context) -> list[str]:
     return found
 
 
-def methods(analysis: Analysis, context: Context) -> list[str]:
-    """Return the paragraphs of a methods section."""
-    versions = [f"Python {platform.python_version()}"]
-    for library in (*context.libraries, "NumPy", "SciPy", "Matplotlib"):
-        with suppress(PackageNotFoundError):
-            versions.append(f"{library} {version(library)}")
-    software = f"The analysis used tmjoa {__version__} with {', '.join(versions)}."
-    paragraphs = [
-        context.methods,
-        _choices(analysis),
-        _inference(analysis, context.unit),
-        [software],
-    ]
-    return [" ".join(sentences) for sentences in paragraphs if sentences]
+def results(analysis: Analysis, context: Context) -> list[str]:
+    """Return the paragraphs of a Results section."""
+    return [" ".join(filter(None, part(analysis, context))) for part in (_who, _how_well)]
 
 
-def _choices(analysis: Analysis) -> list[str]:
-    settings = analysis.settings
-    if "val" not in analysis.parts:
-        threshold = number(analysis.outcomes[analysis.primary].thresholds[0])
-        return [f"The calibration and the threshold ({threshold}) were fixed before this analysis."]
-    rule = {
-        "youden": "maximised Youden's index",
-        "f1": "maximised F1",
-        "sensitivity": f"was the highest with a sensitivity of at least {settings.sensitivity:g}",
-    }[settings.threshold]
-    sentences = ["Probabilities were averaged over training seeds."] if analysis.seed_aucs else []
-    sentences.append(
-        "Each trained model was calibrated by Platt scaling on the validation cases, and its "
-        f"threshold {rule} on the same cases."
+def _who(analysis: Analysis, context: Context) -> Iterator[str]:
+    unit, sizes = context.unit, stages(analysis)
+    cases, positives, patients = sizes.pop("Analysed")
+    yield (
+        f"The analysis included {counted(cases, unit)} of {counted(patients, 'patient')}; "
+        f"{positives:,} were positive."
     )
-    if len(analysis.roles) > 1:
-        sentences.append(
-            f"Both were fitted within each of the {len(analysis.roles)} folds, and the folds' "
-            "predictions were then pooled."
-        )
-    if len(analysis.names) > 1:
-        how = (
-            "named in the settings" if settings.primary else "the one with the best validation AUC"
-        )
-        sentences.append(
-            f"The primary model, {analysis.primary}, was {how}; all others were exploratory."
-        )
-        if len(analysis.roles) > 1 and not settings.primary:
-            sentences.append(
-                "That choice pooled the folds' validation cases, which can be test cases of other "
-                "folds, so it may slightly favour the primary model."
-            )
-    if settings.sealed:
-        sentences.append("The test set was sealed, and all results are from validation cases.")
-    return sentences
+    if lost := losses(analysis, context):
+        reasons = "; ".join(f"{reason.lower()}: {count:,}" for reason, count in lost.items())
+        everything = counted(context.flow.rows, unit)
+        yield f"The rest of the {everything} listed were not analysed ({reasons})."
+    if quartiles := analysis.cohort.age_quartiles:
+        low, median, high = quartiles[0]
+        yield f"The median age was {median:.3g} years (IQR {low:.3g} to {high:.3g})."
+    if analysis.part.counts["cases"] < cases:
+        yield f"The {PART_NAMES[analysis.shown]} set held {_size(analysis, unit)}."
 
 
-def _inference(analysis: Analysis, unit: str) -> list[str]:
-    settings = analysis.settings
-    optional = {
-        f"At patient level, a visit was positive if any {unit} was, and took the highest "
-        "probability.": analysis.patient_level,
-        "AUCs were compared with the primary model's by paired, clustered DeLong tests, with "
-        "Holm's correction.": analysis.differences,
-        f"Subgroups' AUCs were compared by {settings.permutations:,} permutations of patients, "
-        "with Holm's correction over factors.": analysis.subgroups,
-        "The primary model was compared with readers by an exact McNemar test clustered by "
-        "patient.": analysis.readers,
-        "Agreement between readers was measured by Cohen's kappa.": analysis.agreements,
-        "To check for shortcuts, ridge regressions on acquisition and demographic variables alone "
-        "were fitted on other patients, and scored like the models.": analysis.shortcuts,
-        "Patients' characteristics were compared by rank tests for age and by chi-square tests "
-        "otherwise, or by Fisher's test where an expected count was below 5.": (
-            analysis.cohort.characteristics
-        ),
-    }
-    return [
-        f"The unit of analysis was the {unit}, and the {unit}s of one patient were not taken as "
-        "independent. The 95% interval of each area under the ROC curve (AUC) came from DeLong's "
-        "variance in Obuchowski's form for clustered data, on the logit scale. Other intervals "
-        "were percentiles of "
-        f"{settings.bootstrap:,} bootstrap resamples of patients (seed {settings.seed}); a figure "
-        "of exactly 0 or 1 was given the Clopper-Pearson bound for its number of patients. "
-        "Calibration was assessed by a reliability plot and the Brier score, and clinical "
-        "usefulness by a decision curve.",
-        *(sentence for sentence, results in optional.items() if results),
-        "All tests were two-sided.",
-    ]
+def _how_well(analysis: Analysis, context: Context) -> Iterator[str]:
+    def rates(found: Performance) -> str:
+        sensitivity, specificity = in_print(found["sensitivity"]), in_print(found["specificity"])
+        return f"sensitivity was {sensitivity} and specificity {specificity}"
+
+    name, found = analysis.primary, analysis.performance[analysis.shown][analysis.primary]
+    yield (
+        f"On the {PART_NAMES[analysis.shown]} set, the AUC of {analysis.title(name)} was "
+        f"{in_print(found['auc'], '95% CI ')}. At its threshold, {rates(found)}."
+    )
+    if visits := analysis.patient_level.get(name):
+        yield f"Per patient, the AUC was {in_print(visits['auc'])}, {rates(visits)}."
+    if analysis.gives_probabilities(name):
+        fit = analysis.calibration[name]
+        yield (
+            f"The calibration slope was {in_print(fit.slope)}, the calibration intercept "
+            f"{in_print(fit.intercept)} and the Brier score {in_print(found['brier'])}."
+        )
+    yield verdict(analysis)
+    for reader in analysis.readers:
+        yield f"For {analysis.title(reader.name)}, {rates(reader.reader)}."
+    if guesses := {k: v for k, v in analysis.shortcuts.items() if not math.isnan(v.value)}:
+        column = max(guesses, key=lambda key: guesses[key].value)
+        yield (
+            f"The best guess at the label without images ({column.lower()}) had an AUC of "
+            f"{in_print(guesses[column])}."
+        )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tmjoa.report.cells import Cell, Name, P, ReportTable, counted
+from tmjoa.report.cells import NOT_ESTIMABLE, Cell, Name, P, ReportTable, counted
 from tmjoa.report.context import Context
 from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
-from tmjoa.stats.performance import CELLS, RATES
+from tmjoa.stats.performance import CELLS, RATES, Performance
 
 TITLES = {
     "auc": "AUC",
@@ -23,10 +23,14 @@ def _part(analysis: Analysis) -> str:
     return f"{PART_NAMES[analysis.shown]} set"
 
 
+def _primary(analysis: Analysis) -> str:
+    return analysis.title(analysis.primary)
+
+
 def models(analysis: Analysis, context: Context) -> ReportTable:
     rows = []
     for name in analysis.names:
-        row: list[Cell] = [Name(name, context.descriptions.get(name, ""))]
+        row: list[Cell] = [Name(analysis.title(name), context.descriptions.get(name, ""))]
         row.append("primary" if name == analysis.primary else "exploratory")
         row += [measured[name]["auc"] for measured in analysis.performance.values()]
         if analysis.differences:
@@ -37,7 +41,7 @@ def models(analysis: Analysis, context: Context) -> ReportTable:
             row.append(float(np.std(aucs, ddof=1)) if aucs else None)
         rows.append(row)
     header = ["Model", "Role", *(f"{PART_NAMES[role].title()} AUC" for role in analysis.parts)]
-    note = "Intervals are 95%, from DeLong's variance clustered by patient."
+    note = "With 95% confidence intervals."
     if "val" in analysis.parts:
         note += " Ordered by validation AUC, which is optimistic: choices were made on those cases."
     if analysis.differences:
@@ -45,31 +49,80 @@ def models(analysis: Analysis, context: Context) -> ReportTable:
         note += f" Differences are on the {_part(analysis)}; their intervals are not adjusted."
     if analysis.seed_aucs:
         header.append("SD over seeds")
-        note += " The spread over seeds is that of single seeds' AUCs, and is in no interval."
-    return ReportTable("Models compared", header, rows, note, 2, analysis.primary)
-
-
-def thresholds(analysis: Analysis, context: Context) -> ReportTable:
-    measured, keys = analysis.performance[analysis.shown], [*RATES, "average_precision", "brier"]
+    spread = "The spread over seeds is that of single seeds' AUCs, and is in no interval."
     return ReportTable(
-        f"Per {context.unit}, {_part(analysis)}",
-        ["Model", *(TITLES[key] for key in keys)],
-        [[name, *(found[key] for key in keys)] for name, found in measured.items()],
-        f"95% intervals from {analysis.settings.bootstrap:,} resamples of whole patients. PPV, NPV "
-        "and average precision hold only at this cohort's prevalence.",
-        highlight=analysis.primary,
+        "Models compared",
+        header,
+        rows,
+        note,
+        2,
+        _primary(analysis),
+        column_notes={"SD over seeds": spread},
     )
 
 
-def patient_level(analysis: Analysis, context: Context) -> ReportTable:
+def _performance(
+    analysis: Analysis, title: str, measured: dict[str, Performance], note: str
+) -> ReportTable:
     keys = ["auc", *RATES, "average_precision"]
     return ReportTable(
-        f"Per patient, {_part(analysis)}",
+        f"{title}, {_part(analysis)}",
         ["Model", *(TITLES[key] for key in keys)],
-        [[name, *(found[key] for key in keys)] for name, found in analysis.patient_level.items()],
-        f"{counted(analysis.visits.counts['cases'], 'visit')}. A patient is positive at a visit if "
-        f"any {context.unit} is, and is scored by the highest probability.",
-        highlight=analysis.primary,
+        [[analysis.title(name), *(found[key] for key in keys)] for name, found in measured.items()],
+        f"{note} With 95% confidence intervals. Predictive values hold only at this prevalence.",
+        highlight=_primary(analysis),
+    )
+
+
+def thresholds(analysis: Analysis, context: Context) -> ReportTable:
+    counts = analysis.part.counts
+    note = f"{counted(counts['cases'], context.unit)}, {counts['positives']:,} positive."
+    measured = analysis.performance[analysis.shown]
+    return _performance(analysis, f"Performance per {context.unit}", measured, note)
+
+
+def patient_level(analysis: Analysis, context: Context) -> ReportTable:
+    counts = analysis.visits.counts
+    note = (
+        f"{counted(counts['cases'], 'visit')}, {counts['positives']:,} positive. A patient is "
+        f"positive at a visit if any {context.unit} is, and takes the highest score."
+    )
+    return _performance(analysis, "Performance per patient", analysis.patient_level, note)
+
+
+def calibration(analysis: Analysis, context: Context) -> ReportTable:
+    measured = analysis.performance[analysis.shown]
+    note = (
+        "With 95% confidence intervals. A slope below 1 means probabilities that are too extreme. "
+        "The intercept is fitted with the slope held at 1; above 0, probabilities are too low. "
+        "Perfectly separated classes give no slope."
+    )
+    if analysis.shown == "val":
+        note += " Models are calibrated on these same cases, so the figures flatter them."
+    return ReportTable(
+        f"Calibration, {_part(analysis)}",
+        ["Model", "Calibration slope", "Calibration intercept", TITLES["brier"]],
+        [
+            [analysis.title(name), fit.slope, fit.intercept, measured[name]["brier"]]
+            for name, fit in analysis.calibration.items()
+            if analysis.gives_probabilities(name)
+        ],
+        note,
+        highlight=_primary(analysis),
+    )
+
+
+def test_size(analysis: Analysis, context: Context) -> ReportTable:
+    return ReportTable(
+        f"Test patients needed for a 95% interval {analysis.settings.interval_width:g} wide",
+        ["Measure", "Assumed value", "Patients needed"],
+        [
+            [TITLES[key], need.expected, need.patients or NOT_ESTIMABLE]
+            for key, need in analysis.test_size.items()
+        ],
+        f"For {_primary(analysis)}, in patients like the validation set's, which also gives the "
+        "assumed values. Those are optimistic, and a weaker model needs more patients; a perfect "
+        "one gives nothing to plan from.",
     )
 
 
@@ -77,7 +130,14 @@ def all_figures(analysis: Analysis, context: Context) -> ReportTable:
     measured = {(role, context.unit): found for role, found in analysis.performance.items()}
     measured[analysis.shown, "patient"] = analysis.patient_level
     rows: list[list[Cell]] = [
-        [name, PART_NAMES[role], level, *(one[key] for key in TITLES), *one.confusion.values()]
+        [
+            *(name, PART_NAMES[role], level),
+            *(
+                one[key] if key != "brier" or analysis.gives_probabilities(name) else None
+                for key in TITLES
+            ),
+            *one.confusion.values(),
+        ]
         for (role, level), found in measured.items()
         for name, one in found.items()
     ]
@@ -90,11 +150,19 @@ def pairs(analysis: Analysis, context: Context) -> ReportTable:
         f"All pairs of models, {_part(analysis)}",
         ["Model A", "Model B", "AUC of A minus B", "z", "p", "p (Holm)", "Pearson", "Spearman"],
         [
-            [c.a, c.b, c.difference, c.z, P(c.p), P(c.p_holm), c.pearson, c.spearman]
+            [
+                *map(analysis.title, (c.a, c.b)),
+                c.difference,
+                c.z,
+                P(c.p),
+                P(c.p_holm),
+                c.pearson,
+                c.spearman,
+            ]
             for c in analysis.pairs
         ],
         "Paired, clustered DeLong tests, corrected over all pairs, and the correlation between the "
-        "two models' probabilities.",
+        "two models' scores.",
         text_columns=2,
         grouped=True,
     )
@@ -106,22 +174,19 @@ def folds(analysis: Analysis, context: Context) -> ReportTable:
         aucs = analysis.fold_aucs.get(name) or [
             analysis.performance[analysis.shown][name]["auc"][0]
         ]
-        for fold, line in enumerate(outcome.calibrations):
-            threshold = float(outcome.thresholds[fold])
-            rows.append([name, fold + 1, aucs[fold], threshold, line.slope, line.intercept])
-    header = ["Model", "Fold", "AUC", "Threshold", "Calibration slope", "Calibration intercept"]
+        for fold, threshold in enumerate(outcome.thresholds.tolist()):
+            rows.append([analysis.title(name), fold + 1, aucs[fold], threshold])
     return ReportTable(
-        f"Each fold's choices, and its AUC on the {_part(analysis)}",
-        header,
-        rows if "val" in analysis.parts else [],
-        "Ensembles average calibrated probabilities, and are not calibrated again.",
+        f"Each fold's threshold, and its AUC on the {_part(analysis)}",
+        ["Model", "Fold", "AUC", "Threshold"],
+        rows,
         grouped=True,
     )
 
 
 def seeds(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = [
-        [name, seed, auc]
+        [analysis.title(name), seed, auc]
         for name, aucs in analysis.seed_aucs.items()
         for seed, auc in enumerate(aucs, start=1)
     ]
@@ -150,11 +215,14 @@ def subgroups(analysis: Analysis, context: Context) -> ReportTable:
         *map(TITLES.__getitem__, keys),
     ]
     return ReportTable(
-        f"{analysis.primary} in subgroups, {_part(analysis)}",
+        f"{_primary(analysis)} in subgroups, {_part(analysis)}",
         [*header, "p, against the rest", "p, factor", "p (Holm)"],
         rows,
-        "Read the last column: a permutation test of equal AUCs across the factor's levels, "
-        "corrected over all factors. Against the rest is an unpaired DeLong test, not corrected.",
+        "The last column is a permutation test of equal AUCs across the factor's levels, "
+        "corrected over all factors.",
+        column_notes={
+            "p, against the rest": "Against the rest is an unpaired DeLong test, not corrected."
+        },
         text_columns=2,
         grouped=True,
     )
@@ -171,21 +239,29 @@ def scanners(analysis: Analysis, context: Context) -> ReportTable:
     found, title = analysis.scanner_aucs, f"AUC within each scanner, {_part(analysis)}"
     note = "A model that has only learnt to recognise the scanner falls to 0.5 here."
     rows: list[list[Cell]] = [[scanner, *aucs] for scanner, aucs in found.items()]
+    names = list(map(analysis.title, analysis.names))
     # The longer list runs down the page.
     if not found or len(found) > len(analysis.names):
-        return ReportTable(title, ["Scanner", *analysis.names], rows, note)
-    rows = [list(row) for row in zip(analysis.names, *found.values(), strict=True)]
-    return ReportTable(title, ["Model", *found], rows, note, highlight=analysis.primary)
+        return ReportTable(title, ["Scanner", *names], rows, note)
+    rows = [list(row) for row in zip(names, *found.values(), strict=True)]
+    return ReportTable(title, ["Model", *found], rows, note, highlight=_primary(analysis))
 
 
 def readers(analysis: Analysis, context: Context) -> ReportTable:
     rows: list[list[Cell]] = [
-        [c.name, TITLES[rate], c.counts["cases"], c.reader[rate], c.model[rate], P(p)]
+        [
+            analysis.title(c.name),
+            TITLES[rate],
+            c.counts["cases"],
+            c.reader[rate],
+            c.model[rate],
+            P(p),
+        ]
         for c in analysis.readers
         for rate, p in c.p.items()
     ]
     return ReportTable(
-        f"{analysis.primary} against the readers, {_part(analysis)}",
+        f"{_primary(analysis)} against the readers, {_part(analysis)}",
         ["Reader", "Measure", f"{context.unit.title()}s read", "The reader", "The model", "p"],
         rows,
         "Exact McNemar tests, clustered by patient and not corrected. If the labels came from "
@@ -199,7 +275,10 @@ def agreement(analysis: Analysis, context: Context) -> ReportTable:
     return ReportTable(
         "Agreement between readers, whole cohort",
         ["Reader A", "Reader B", f"{context.unit.title()}s read by both", "Cohen's kappa"],
-        [[found.a, found.b, found.cases, found.kappa] for found in analysis.agreements],
+        [
+            [*map(analysis.title, (found.a, found.b)), found.cases, found.kappa]
+            for found in analysis.agreements
+        ],
         text_columns=2,
     )
 
@@ -216,4 +295,4 @@ def predictions(analysis: Analysis, context: Context) -> ReportTable:
             # As text, since rounding would tie cases that the models tell apart.
             rows.append([*names[case], side[case], role, fold, label, *map(repr, scores)])
     header = ["patient", "case", "side", "split", "fold", "label", *analysis.names]
-    return ReportTable("Calibrated probabilities of every case", header, rows)
+    return ReportTable("The scores of every case", header, rows)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tmjoa.imaging.prepared import Prepared
+from tmjoa.imaging.slices import cut_slices
 from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.heat_volume import write_heat_volume
 from tmjoa.inference.model import Model
-from tmjoa.inference.predict import Refusal, Scored
+from tmjoa.inference.predict import Prediction, Refusal, Scored
+from tmjoa.report.bearings import Bearings, bearings
 from tmjoa.report.context import Picture
 from tmjoa.report.evidence import (
     DIFFUSE_NOTE,
@@ -17,19 +20,42 @@ from tmjoa.report.evidence import (
     slice_name,
 )
 from tmjoa.report.pages import png_uri, render
-from tmjoa.report.pictures import overview
+from tmjoa.report.pictures import PLANES, colour_bar, overview
 from tmjoa.store.files import write_whole
 
 TOP_SLICES = 3
 
 
 @dataclass(frozen=True)
-class MemberSection:
+class Strip:
+    """A picture made of slices side by side."""
+
+    picture: Picture
+    panels: Sequence[Bearings | None] = ()  # one for each slice in it
+
+
+@dataclass(frozen=True)
+class AttentionBar:
+    name: str
+    weight: float
+    height: float  # as a share of the tallest
+    pictured: bool
+
+
+@dataclass(frozen=True)
+class MemberEvidence:
     name: str
     share: float
     warning: str
-    pictures: list[Picture]
-    bars: list[tuple[str, float, float]]  # per slice: its name, its attention, the bar's height
+    strips: Sequence[Strip]
+    bars: Sequence[AttentionBar]
+
+
+@dataclass(frozen=True)
+class CaseEvidence:
+    prediction: Prediction
+    overview: Strip
+    members: Sequence[MemberEvidence]
 
 
 def write_scan_report(
@@ -46,11 +72,12 @@ def write_scan_report(
         model=model.bundle.name,
         notice=model.bundle.notice,
         joints=[
-            (prediction, overview(case.box, 224, crosshair=True), list(map(_section, explanations)))
+            CaseEvidence(prediction, _overview(case), [_member(case, e) for e in explanations])
             for (prediction, case), explanations in zip(scored, explained, strict=True)
         ],
         refusals=[each for each in outcomes if isinstance(each, Refusal)],
         heat_note=HEAT_NOTE,
+        colour_bar=colour_bar(),
         png_uri=png_uri,
     )
     write_whole(folder / f"{name}.html", page.encode())
@@ -65,12 +92,33 @@ def write_scan_report(
             write_heat_volume(folder / f"{stem}-heat.nii.gz", origin, cases, model.bundle.synthetic)
 
 
-def _section(explanation: Explanation) -> MemberSection:
-    top, bars = explanation.top_slices[:TOP_SLICES], []
-    if (attention := explanation.attention) is not None and len(attention) > 1:
+def _overview(case: Prepared) -> Strip:
+    picture = Picture(overview(case.box, 224, crosshair=True), "What the model was shown")
+    if len(case.box.voxels) == 1:
+        return Strip(picture)
+    middles = cut_slices(case.box, PLANES, 1, 1)
+    return Strip(picture, [bearings(case.box, case.side, middles, i) for i in range(len(PLANES))])
+
+
+def _member(case: Prepared, explanation: Explanation) -> MemberEvidence:
+    # In the order of the slices, as the bars are.
+    top = sorted(explanation.top_slices[:TOP_SLICES])
+    strips = [
+        Strip(
+            heat_picture(explanation, i), [bearings(case.box, case.side, explanation.slices, i)] * 2
+        )
+        for i in top
+    ]
+    bars = []
+    if (attention := explanation.attention) is not None and len(explanation.heat) > 1:
         bars = [
-            (slice_name(explanation, i), w, w / attention.max()) for i, w in enumerate(attention)
+            AttentionBar(slice_name(explanation, i), weight, weight / attention.max(), i in top)
+            for i, weight in enumerate(attention)
         ]
-    pictures = [heat_picture(explanation, i) for i in top] + activation_pictures(explanation)
-    warning = DIFFUSE_NOTE * explanation.record.diffuse
-    return MemberSection(explanation.name, explanation.share, warning, pictures, bars)
+    return MemberEvidence(
+        explanation.name,
+        explanation.share,
+        DIFFUSE_NOTE * explanation.record.diffuse,
+        [*strips, *map(Strip, activation_pictures(explanation))],
+        bars,
+    )

@@ -1,19 +1,27 @@
-"""The study report: one page, with its tables and figures beside it as files."""
+"""The study report: one page, with its tables, figures and a Word file beside it."""
 
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from tmjoa.cohort.table import write_csv
+from tmjoa.errors import UserError
 from tmjoa.report import cells, cohort_tables, curves, diagrams, forests, prose, result_tables
-from tmjoa.report.canvas import Chart, house_style, save
+from tmjoa.report.analysis_methods import methods
+from tmjoa.report.canvas import FORMATS, Chart, house_style, save
 from tmjoa.report.context import Context, Gallery, Picture
+from tmjoa.report.manuscript import PaperText, write_manuscript
 from tmjoa.report.pages import data_uri, png_uri, render
+from tmjoa.report.plates import plate
 from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 
 ERRORS_SHOWN = 6  # of each kind
+ERRORS = {"missed-positives": ("Missed positives", True), "false-alarms": ("False alarms", False)}
+KEY = "pseudonyms.csv"
+HEAT_MAPS = "heat-maps"
 TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "case-flow": cohort_tables.case_flow,
     "exclusions": cohort_tables.exclusions,
@@ -22,6 +30,7 @@ TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "models": result_tables.models,
     "thresholds": result_tables.thresholds,
     "patient-level": result_tables.patient_level,
+    "calibration": result_tables.calibration,
     "pairs": result_tables.pairs,
     "folds": result_tables.folds,
     "seeds": result_tables.seeds,
@@ -30,6 +39,7 @@ TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "scanners": result_tables.scanners,
     "readers": result_tables.readers,
     "agreement": result_tables.agreement,
+    "test-size": result_tables.test_size,
     "all-figures": result_tables.all_figures,
     "predictions": result_tables.predictions,
 }
@@ -42,21 +52,46 @@ FIGURES: dict[str, Callable[[Analysis, Context], Chart | None]] = {
     "calibration": curves.calibration,
     "decision-curve": curves.decision_curve,
     "subgroups": forests.subgroups,
+    "shortcuts": forests.shortcuts,
     "learning-curves": curves.learning_curves,
 }
 
 
 def write_report(folder: Path, analysis: Analysis, context: Context) -> None:
-    """Write index.html, tables/, figures/ and the key to the pseudonyms into `folder`.
+    """Write index.html, manuscript.docx, tables/, figures/ and the key to the pseudonyms.
 
     Tables and figures of an earlier report that this one lacks are removed.
     """
+    try:
+        _write_files(folder, analysis, context)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. If Word or Excel has that "
+            "file open, close it and run this again."
+        ) from None
+
+
+def would_replace(folder: Path, file: Path) -> bool:
+    """Whether a report in `folder` has a table where `file` lies."""
+    ours = [KEY, *(f"tables/{name}.csv" for name in TABLES)]
+    return any((folder / name).resolve() == file.resolve() for name in ours)
+
+
+def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
     tables = _write_tables(folder / "tables", analysis, context)
-    figures = _write_figures(folder / "figures", analysis, context)
+    errors = _errors(analysis, context)
+    heat_maps = {f"{HEAT_MAPS}-{n}": each for n, each in enumerate(context.extra, start=1)}
+    figures = _write_figures(folder / "figures", analysis, context, errors | heat_maps)
+    text = PaperText(
+        methods(analysis, context),
+        prose.results(analysis, context),
+        prose.cautions(analysis, context),
+    )
+    write_manuscript(folder, context, text, tables, figures)
     names = pseudonyms(analysis.cases)
     columns = [analysis.cases.text(column) for column in ("patient", "visit", "side")]
     key = sorted(zip([case for _, case in names], *columns, strict=True))
-    write_csv(folder / "pseudonyms.csv", ["pseudonym", "patient", "visit", "side"], key)
+    write_csv(folder / KEY, ["pseudonym", "patient", "visit", "side"], key)
     page = render(
         "study.html",
         title=context.title,
@@ -65,11 +100,16 @@ def write_report(folder: Path, analysis: Analysis, context: Context) -> None:
         analysis=analysis,
         part_name=PART_NAMES[analysis.shown],
         verdict=prose.verdict(analysis),
-        cautions=prose.cautions(analysis, context),
-        methods=prose.methods(analysis, context),
+        opening=prose.opening(analysis, context),
+        text=text,
         tables=tables,
         figures=figures,
-        errors=_errors(analysis, context),
+        formats=FORMATS,
+        svg_uri=lambda name: data_uri(
+            "image/svg+xml", (folder / "figures" / f"{name}.svg").read_bytes()
+        ),
+        errors=errors,
+        heat_maps=heat_maps,
         case_names=[case for _, case in names],
         cells=cells,
         png_uri=png_uri,
@@ -91,28 +131,30 @@ def _write_tables(
     return tables
 
 
-def _write_figures(folder: Path, analysis: Analysis, context: Context) -> dict[str, dict[str, str]]:
+def _write_figures(
+    folder: Path, analysis: Analysis, context: Context, galleries: dict[str, Gallery]
+) -> dict[str, Chart]:
     folder.mkdir(parents=True, exist_ok=True)
-    figures = {}
+    for name, suffix in product([*FIGURES, *ERRORS, f"{HEAT_MAPS}-*"], FORMATS):
+        for path in folder.glob(f"{name}.{suffix}"):
+            path.unlink()
     with house_style():
-        for name, draw in FIGURES.items():
-            for suffix in ("svg", "png"):
-                (folder / f"{name}.{suffix}").unlink(missing_ok=True)
-            if chart := draw(analysis, context):
-                uri = data_uri(
-                    "image/svg+xml", save(chart.figure, folder / name, context.synthetic)
-                )
-                figures[name] = {"title": chart.title, "note": chart.note, "uri": uri}
-    return figures
+        drawn = {name: draw(analysis, context) for name, draw in FIGURES.items()}
+        drawn |= {name: plate(gallery) for name, gallery in galleries.items()}
+        charts = {name: chart for name, chart in drawn.items() if chart}
+        for name, chart in charts.items():
+            save(chart.figure, folder / name, context.synthetic)
+            chart.figure.clear()  # its pixels take tens of megabytes
+    return charts
 
 
-def _errors(analysis: Analysis, context: Context) -> list[Gallery]:
+def _errors(analysis: Analysis, context: Context) -> dict[str, Gallery]:
     """Picture the primary model's wrong calls, the most confident first."""
     if context.picture is None:
-        return []
+        return {}
     part, side = analysis.primary_part, analysis.cases.text("side")
-    galleries = []
-    for title, label in (("Missed positives", True), ("False alarms", False)):
+    galleries = {}
+    for name, (title, label) in ERRORS.items():
         wrong = np.flatnonzero((part.labels == label) & (part.calls[0] != label))
         worst: dict[int, float] = {}
         for row in wrong[np.argsort(-np.abs(part.scores[0, wrong] - label), kind="stable")]:
@@ -123,6 +165,9 @@ def _errors(analysis: Analysis, context: Context) -> list[Gallery]:
             )
             for case, p in list(worst.items())[:ERRORS_SHOWN]
         ]
-        note = f"{len(pictures)} of {len(worst)}" if worst else "None."
-        galleries.append(Gallery(title, pictures, note))
+        note = (
+            f"The most confident errors of this kind by {analysis.title(analysis.primary)} "
+            f"({len(pictures)} of {len(worst)})."
+        )
+        galleries[name] = Gallery(title, pictures, note if worst else "None.")
     return galleries

@@ -4,7 +4,7 @@ from tmjoa.cohort.table import write_csv
 from tmjoa.experiments.bundling import write_bundles
 from tmjoa.experiments.results import Results, load_results
 from tmjoa.params import Params
-from tmjoa.stats.analysis import model_metrics, roc_rows
+from tmjoa.stats.analysis import headline_metrics, model_metrics, roc_rows
 from tmjoa.store.files import empty_folder
 from tmjoa.store.hashing import hash_values
 from tmjoa.study.layout import Study
@@ -21,8 +21,10 @@ def run(study: Study, params: Params) -> None:
     tested = [(folds.cases[index], results.rows[index].label) for index in folds.ever("test")]
     about = {"synthetic": folds.synthetic, "test_set": f"set-{hash_values(tested)[:8]}"}
     empty_folder(study.metrics / "experiments")
+    empty_folder(study.metrics / "details")
     for name in analysis.names:
-        study.write_metrics(f"experiments/{name}", about | model_metrics(analysis, name))
+        study.write_metrics(f"experiments/{name}", about | headline_metrics(analysis, name))
+        study.write_metrics(f"details/{name}", model_metrics(analysis, name))
     study.write_metrics(
         "evaluate", about | {"models": len(analysis.names), "primary": analysis.primary}
     )

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tmjoa.errors import UserError
 from tmjoa.params import EvaluateSettings
+from tmjoa.stats.calibration import CalibrationFit, are_probabilities, assess_calibration
 from tmjoa.stats.cases import Cases
 from tmjoa.stats.comparisons import Comparison, compare
 from tmjoa.stats.decisions import Outcome
@@ -21,11 +22,17 @@ from tmjoa.stats.performance import Performance, measure
 from tmjoa.stats.readers import Agreement, ReaderComparison, agreements, compare_readers
 from tmjoa.stats.roc import Flags, Texts, auc, has_both_classes, sensitivity_at
 from tmjoa.stats.shortcuts import aucs_within, shortcut_aucs
+from tmjoa.stats.study_size import Need, patients_needed
 from tmjoa.stats.subgroups import Factor, subgroups
 
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 ROC_GRID = np.arange(51) / 50
 DIGITS = 4
+# DVC gives each number a line or a column of its own, and passes over lists such as `auc_ci`.
+HEADLINE = {
+    "val": ("auc", "auc_ci"),
+    "test": ("auc", "auc_ci", "sensitivity", "specificity", "sealed"),
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,18 @@ class Analysis:
     primary: str
     parts: dict[str, Part]  # "val" and "test", where they have cases and are not sealed
     settings: EvaluateSettings
+    thresholds_from_shown: bool = False  # a table had no other rows to choose thresholds on
 
     @property
     def names(self) -> list[str]:
         return list(self.outcomes)
+
+    def title(self, name: str) -> str:
+        """What the report calls a model or a reader."""
+        return self.settings.names.get(name, name)
+
+    def gives_probabilities(self, name: str) -> bool:
+        return are_probabilities(self.part.scores[self.names.index(name)])
 
     @property
     def shown(self) -> str:
@@ -56,6 +71,21 @@ class Analysis:
     def part(self) -> Part:
         return self.parts[self.shown]
 
+    @property
+    def tied_on_validation(self) -> list[str]:
+        """The models that share the best validation AUC; none if there is no such AUC."""
+        if "val" not in self.parts:
+            return []
+        val = self.parts["val"]
+        aucs = [auc(val.labels, scores) for scores in val.scores]
+        return [name for name, area in zip(self.names, aucs, strict=True) if area == aucs[0]]
+
+    @property
+    def primary_reason(self) -> Literal["named", "validation", "alphabet"]:
+        if self.settings.primary:
+            return "named"
+        return "validation" if self.tied_on_validation else "alphabet"
+
     @cached_property
     def primary_part(self) -> Part:
         return self.part.of_models([self.names.index(self.primary)])
@@ -64,6 +94,15 @@ class Analysis:
     def performance(self) -> dict[str, dict[str, Performance]]:
         """By role, then by model."""
         return {role: self._measure(part) for role, part in self.parts.items()}
+
+    @cached_property
+    def calibration(self) -> dict[str, CalibrationFit]:
+        """By model."""
+        part = self.part
+        return {
+            name: assess_calibration(part.labels, scores, part.clusters)
+            for name, scores in zip(self.names, part.scores, strict=True)
+        }
 
     @cached_property
     def visits(self) -> Part:
@@ -132,6 +171,14 @@ class Analysis:
         return aucs_within(self.part, self.cases.grouping("scanner"))
 
     @cached_property
+    def test_size(self) -> dict[str, Need]:
+        """The patients that the primary model's intervals need, planned from validation cases."""
+        if "val" not in self.parts:
+            return {}
+        part = self.parts["val"].of_models([self.names.index(self.primary)])
+        return patients_needed(part, self.settings.interval_width)
+
+    @cached_property
     def cohort(self) -> CohortTable:
         """By diagnosis: a patient is positive if any of their cases is."""
         used = (self.roles != "none").any(axis=0)
@@ -162,8 +209,9 @@ def analyse(
 ) -> Analysis:
     """Order the models by validation AUC, name the primary one, and pool the folds.
 
-    `roles` [fold, case] are "train", "val", "test" or "none". Without validation cases the models
-    keep their order, and the first is primary unless the settings name another.
+    `roles` [fold, case] are "train", "val", "test" or "none". Unless the settings name the primary
+    model, it is the best on validation. A tie, or having no validation cases, is settled by the
+    alphabet: the test set must not choose, and neither should the order of a table's columns.
     """
     assigned = np.asarray(roles, str)
     if settings.primary is not None and settings.primary not in outcomes:
@@ -171,6 +219,7 @@ def analyse(
             f"The primary model is set to {settings.primary!r}, but there is no such model. "
             f"Choose one of: {', '.join(outcomes)}."
         )
+    _check_names(settings.names, [*outcomes, *cases.readers])
     if ((assigned == "test").sum(axis=0) > 1).any():
         raise ValueError("A case is tested in more than one fold.")
     parts = {
@@ -184,12 +233,27 @@ def analyse(
             "sealed. Check the split, or set evaluate.sealed to false."
         )
     names = list(outcomes)
-    order = list(range(len(names)))
+    merit = dict.fromkeys(names, 0.0)
     if "val" in parts and has_both_classes(parts["val"].labels):
-        order.sort(key=lambda model: -auc(parts["val"].labels, parts["val"].scores[model]))
+        merit = {
+            name: auc(parts["val"].labels, parts["val"].scores[names.index(name)]) for name in names
+        }
+    order = sorted(range(len(names)), key=lambda model: -merit[names[model]])
+    primary = settings.primary or min(names, key=lambda name: (-merit[name], name.casefold(), name))
     ordered = {names[model]: outcomes[names[model]] for model in order}
     parts = {role: part.of_models(order) for role, part in parts.items()}
-    return Analysis(cases, assigned, ordered, settings.primary or names[order[0]], parts, settings)
+    return Analysis(cases, assigned, ordered, primary, parts, settings)
+
+
+def _check_names(titles: Mapping[str, str], known: list[str]) -> None:
+    if unknown := [name for name in titles if name not in known]:
+        raise UserError(
+            f"A display name is given for {unknown[0]!r}, which is no model or reader here. "
+            f"Choose from: {', '.join(known)}."
+        )
+    shown = [titles.get(name, name) for name in known]
+    if twice := [title for title in titles.values() if shown.count(title) > 1]:
+        raise UserError(f"Two models or readers would both be called {twice[0]!r}. Rename one.")
 
 
 def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
@@ -201,7 +265,8 @@ def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
         del figures[role]["auc_bootstrap"], figures[role]["auc_symmetric"]
     if analysis.settings.sealed:
         figures["test"]["sealed"] = True
-    shown = figures[analysis.shown]
+    shown, fit = figures[analysis.shown], analysis.calibration[name]
+    shown |= {"calibration_slope": fit.slope, "calibration_intercept": fit.intercept}
     if analysis.patient_level:
         level = analysis.patient_level[name]
         shown["patient_level"] = {key: level[key] for key in ("auc", "sensitivity", "specificity")}
@@ -212,6 +277,15 @@ def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
         shown["auc_sd_over_seeds"] = np.std(analysis.seed_aucs[name], ddof=1)
     figures["threshold"] = analysis.outcomes[name].thresholds.mean()
     return dict(plain(figures, DIGITS))
+
+
+def headline_metrics(analysis: Analysis, name: str) -> dict[str, object]:
+    """Return the few of those figures that `dvc metrics diff` and `dvc exp show` list."""
+    figures = model_metrics(analysis, name)
+    return {
+        role: {key: figures[role][key] for key in keys if key in figures[role]}
+        for role, keys in HEADLINE.items()
+    }
 
 
 def roc_rows(analysis: Analysis) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tmjoa.stats.estimate import TAIL, Estimate
+from tmjoa.stats.estimate import TAIL, Estimate, unless_flat
 from tmjoa.stats.roc import Flags, Floats, Ints
 
 Weights = NDArray[np.floating[Any]]  # [patient, draw]
@@ -81,4 +81,5 @@ def percentile_interval(value: float, draws: NDArray[Any]) -> Estimate:
     if not count or np.isnan(value):
         return Estimate(float(value))
     cut = round(TAIL * (count - 1))
-    return Estimate(float(value), float(ordered[cut]), float(ordered[count - 1 - cut]))
+    low, high = float(ordered[cut]), float(ordered[count - 1 - cut])
+    return unless_flat(Estimate(float(value), low, high))

@@ -40,7 +40,7 @@ class Areas:
         difference = float(self.aucs[a] - self.aucs[b])
         variance = self.covariance[a, a] + self.covariance[b, b] - 2 * self.covariance[a, b]
         if variance < NEGLIGIBLE and abs(difference) < NEGLIGIBLE:
-            return Estimate(0.0, 0.0, 0.0), 0.0, 1.0
+            return Estimate(0.0), 0.0, 1.0
         error = math.sqrt(variance) if variance >= NEGLIGIBLE else math.nan
         z = difference / error
         interval = Estimate(difference, difference - Z * error, difference + Z * error)

@@ -27,6 +27,7 @@ class CohortTable:
     groups: list[str]
     patients: list[int]
     cases: list[int]
+    positive_cases: list[int]
     age_quartiles: list[list[float]]  # empty without ages
     age_p: float  # Kruskal-Wallis, which for two groups is Mann-Whitney
     characteristics: list[Characteristic]
@@ -74,6 +75,7 @@ def cohort_table(
         list(groups),
         _with_total(group, len(groups)),
         [int(member.sum()), *member.sum(axis=1).tolist()],
+        [int(member[:, cases.labels].sum()), *member[:, cases.labels].sum(axis=1).tolist()],
         quartiles if aged.any() else [],
         kruskal_wallis(age[aged], group[aged]),
         characteristics,

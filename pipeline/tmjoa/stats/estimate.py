@@ -8,6 +8,7 @@ import numpy as np
 
 TAIL = 0.025
 Z = 1.959963984540054  # the normal quantile that leaves TAIL above it
+NO_WIDTH = 1e-6  # resampled figures are float32, so this much is rounding
 
 
 class Estimate(NamedTuple):
@@ -23,17 +24,22 @@ class Estimate(NamedTuple):
 
 
 def with_exact_bound(estimate: Estimate, patients: int) -> Estimate:
-    """Give a share of exactly 0 or 1 the Clopper-Pearson interval for that many patients.
+    """Give an area of exactly 0 or 1 the Clopper-Pearson interval for that many patients.
 
     Resampling and DeLong's variance both see no spread in a perfect result, however few the cases.
-    Nor do they in a single patient, whose other shares are left without an interval.
+    Nor do they in a single patient, or in scores that all tie: those are left without an interval.
     """
     if patients < 2:
-        estimate = Estimate(estimate.value)
-    bound = TAIL ** (1 / max(patients, 1))
+        return Estimate(estimate.value)
+    bound = TAIL ** (1 / patients)
     return {0.0: Estimate(0.0, 0.0, 1 - bound), 1.0: Estimate(1.0, bound, 1.0)}.get(
-        estimate.value, estimate
+        estimate.value, unless_flat(estimate)
     )
+
+
+def unless_flat(estimate: Estimate) -> Estimate:
+    """Drop an interval of no width: it shows that the method failed, not that the value is sure."""
+    return estimate if estimate.high - estimate.low > NO_WIDTH else Estimate(estimate.value)
 
 
 def plain(value: Any, digits: int | None = None) -> Any:

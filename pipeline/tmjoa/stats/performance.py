@@ -1,4 +1,4 @@
-"""How well each model does on one part, with intervals that resample patients."""
+"""How well each model does on one part, with intervals that respect patients."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,8 @@ from tmjoa.stats.bootstrap import (
 from tmjoa.stats.delong import delong
 from tmjoa.stats.estimate import Estimate, with_exact_bound
 from tmjoa.stats.parts import Part
-from tmjoa.stats.roc import Flags
+from tmjoa.stats.proportions import proportion
+from tmjoa.stats.roc import Flags, Floats
 
 CELLS = ("tp", "fp", "fn", "tn")
 # Each rate's numerator and denominator, as multiples of the four cells.
@@ -27,17 +28,16 @@ RATES = {
     "ppv": ((1, 0, 0, 0), (1, 1, 0, 0)),
     "npv": ((0, 0, 0, 1), (0, 0, 1, 1)),
     "accuracy": ((1, 0, 0, 1), (1, 1, 1, 1)),
-    "f1": ((2, 0, 0, 0), (2, 1, 1, 0)),
+    "f1": ((1, 0, 0, 0), (1, 1, 1, 0)),  # Jaccard's index, of which F1 is a rising function
 }
-NUMERATORS, DENOMINATORS = np.array(list(RATES.values()), np.float32).transpose(1, 0, 2)
-RESAMPLED = ("auc_bootstrap", "average_precision", *RATES, "brier")
+RESAMPLED = ("auc_bootstrap", "average_precision", "brier")
 
 
 @dataclass(frozen=True)
 class Performance:
     """One model on one part."""
 
-    estimates: dict[str, Estimate]  # "auc" and "auc_symmetric", by DeLong, and each of RESAMPLED
+    estimates: dict[str, Estimate]  # "auc" and "auc_symmetric", RATES and RESAMPLED
     confusion: dict[str, int]  # by CELLS
 
     def __getitem__(self, name: str) -> Estimate:
@@ -49,45 +49,48 @@ def confusion_cells(truth: Flags, calls: Flags) -> Flags:
     return np.array([truth & calls, ~truth & calls, truth & ~calls, ~truth & ~calls])
 
 
+def rates(part: Part, calls: Flags) -> dict[str, Estimate]:
+    """Return each of RATES for one model's calls."""
+    cells = confusion_cells(part.labels, calls)
+    by_patient = patient_totals(cells, part.clusters)
+    found = {}
+    for name, (hits, trials) in RATES.items():
+        distinct_cases = len(np.unique(part.case[np.dot(trials, cells) > 0]))
+        found[name] = proportion(hits @ by_patient, trials @ by_patient, distinct_cases)
+    found["f1"] = Estimate(*(2 * jaccard / (1 + jaccard) for jaccard in found["f1"]))
+    return found
+
+
 def measure(part: Part, settings: EvaluateSettings) -> list[Performance]:
     """Return each model's figures. All models share the same draws."""
     patients = part.counts["patients"]
-    totals = [
-        patient_totals(
-            np.vstack(
-                [confusion_cells(part.labels, calls), (scores.clip(0, 1) - part.labels) ** 2]
-            ),
-            part.clusters,
-        )
-        for scores, calls in zip(part.scores, part.calls, strict=True)
-    ]
+    sizes = np.bincount(part.clusters)
+    errors = patient_totals((part.scores.clip(0, 1) - part.labels) ** 2, part.clusters)
 
-    def figures(weights: Weights) -> NDArray[Any]:
+    def resampled(weights: Weights) -> NDArray[Any]:
         """Return RESAMPLED as [model, figure, draw]."""
-        rows = []
-        for scores, total in zip(part.scores, totals, strict=True):
-            areas = weighted_areas(part.labels, scores, part.clusters, weights)
-            sums = total.astype(weights.dtype) @ weights
-            cells, squared_error = sums[:4], sums[4]
-            with np.errstate(invalid="ignore"):
-                rates = (NUMERATORS @ cells) / (DENOMINATORS @ cells)
-            rows.append(np.vstack([areas, rates, squared_error / cells.sum(axis=0)]))
-        return np.array(rows)
+        briers: Floats = (
+            errors.astype(weights.dtype) @ weights / (sizes.astype(weights.dtype) @ weights)
+        )
+        return np.array(
+            [
+                [*weighted_areas(part.labels, scores, part.clusters, weights), brier]
+                for scores, brier in zip(part.scores, briers, strict=True)
+            ]
+        )
 
-    observed = figures(np.ones((patients, 1)))[..., 0]
+    observed = resampled(np.ones((patients, 1)))[..., 0]
     batches = resample_patients(patients, settings.bootstrap, settings.seed)
-    draws = np.concatenate([figures(weights) for weights in batches], axis=2)
+    draws = np.concatenate([resampled(weights) for weights in batches], axis=2)
     areas = delong(part.labels, part.scores, part.clusters)
     results = []
-    for model, total in enumerate(totals):
+    for model, calls in enumerate(part.calls):
         intervals = map(percentile_interval, observed[model], draws[model])
-        estimates = {"auc": areas.estimate(model), **dict(zip(RESAMPLED, intervals, strict=True))}
+        estimates = {"auc": areas.estimate(model), **rates(part, calls)}
+        estimates |= dict(zip(RESAMPLED, intervals, strict=True))
         estimates["auc_symmetric"] = areas.estimate(model, symmetric=True)
-        behind = np.count_nonzero(DENOMINATORS @ total[:4], axis=1).tolist()
-        for name, count in zip(RATES, behind, strict=True):
-            estimates[name] = with_exact_bound(estimates[name], count)
         for name in ("auc_bootstrap", "average_precision"):
             estimates[name] = with_exact_bound(estimates[name], areas.rarer_patients)
-        confusion = dict(zip(CELLS, map(int, total[:4].sum(axis=1)), strict=True))
-        results.append(Performance(estimates, confusion))
+        counts = confusion_cells(part.labels, calls).sum(axis=1).tolist()
+        results.append(Performance(estimates, dict(zip(CELLS, counts, strict=True))))
     return results

@@ -1,7 +1,7 @@
 """The statistics of a study, for anyone's table of scores."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from tmjoa.stats.performance import RATES, Performance
 from tmjoa.stats.roc import Texts, has_both_classes
 
 
-def evaluate_scores(
+def analyse_scores(
     cases: Cases,
     scores: Mapping[str, ArrayLike],
     settings: EvaluateSettings,
     split: Column | None = None,
-) -> dict[str, Any]:
-    """Return the JSON of `tmjoa evaluate`. Scores are on any scale, and higher means positive.
+) -> Analysis:
+    """Analyse finished scores, by model. They are on any scale, and higher means positive.
 
     `split` may mark rows as "train", "val" or "test". Thresholds then come from the val rows, and
     figures from the test rows, or else from the unmarked ones.
@@ -44,15 +44,20 @@ def evaluate_scores(
         for name, column in columns.items()
     }
     analysis = analyse(cases, roles[None], outcomes, settings)
+    return replace(analysis, thresholds_from_shown=tuning == shown)
+
+
+def as_json(analysis: Analysis) -> dict[str, Any]:
+    """Return the JSON of `tmjoa evaluate`."""
     result = {
         **analysis.part.counts,
         "primary": analysis.primary,
-        "threshold_rule": settings.threshold,
-        "threshold_from": "same rows" if tuning == shown else "val rows",
+        "threshold_rule": analysis.settings.threshold,
+        "threshold_from": "same rows" if analysis.thresholds_from_shown else "val rows",
         "models": {name: _model(analysis, name) for name in analysis.names},
         "pairs": [asdict(pair) for pair in analysis.pairs],
         **_details(analysis),
-        "notes": _notes(analysis, tuning == shown),
+        "notes": table_notes(analysis),
     }
     return dict(plain(result))
 
@@ -83,6 +88,8 @@ def _model(analysis: Analysis, name: str) -> dict[str, Any]:
     figures["threshold"] = analysis.outcomes[name].thresholds[0] if estimable else None
     if scores.min() >= 0 and scores.max() <= 1:
         figures["brier"] = performance["brier"]
+    fit = analysis.calibration[name]
+    figures |= {"calibration_slope": fit.slope, "calibration_intercept": fit.intercept}
     if analysis.patient_level:
         figures["patient_level"] = _figures(analysis.patient_level[name])
     if analysis.scanner_aucs:
@@ -125,11 +132,12 @@ def _details(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _notes(analysis: Analysis, same_rows: bool) -> list[str]:
+def table_notes(analysis: Analysis) -> list[str]:
+    """What the reader of a table's figures must know."""
     cases, roles, notes = analysis.cases, analysis.roles[0], []
     if not has_both_classes(analysis.part.labels):
         notes.append("All evaluated rows have the same label, so AUCs are not estimable.")
-    elif same_rows:
+    elif analysis.thresholds_from_shown:
         notes.append(
             "Each threshold was chosen on the rows that it is judged on, so sensitivity, "
             "specificity, PPV, NPV, accuracy and F1 are optimistic; AUC is not affected. To avoid "
@@ -145,5 +153,10 @@ def _notes(analysis: Analysis, same_rows: bool) -> list[str]:
         notes.append(
             f"{shared} of the evaluated patients also have rows in another split, so every figure "
             "may be optimistic. Split by patient."
+        )
+    if len(analysis.names) > 1 and analysis.primary_reason == "alphabet":
+        notes.append(
+            f"No primary model was named, so {analysis.primary}, the first by name, stands in. "
+            "Name the one that you planned to test with --primary."
         )
     return notes
