@@ -1,7 +1,7 @@
 """Every setting of params.yaml, with its default and its range."""
 
 import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -31,7 +31,8 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _no_truth_as_number(cls, value: Any, info: ValidationInfo) -> Any:
-        takes_truth = cls.model_fields[info.field_name or ""].annotation is bool
+        kind = cls.model_fields[info.field_name or ""].annotation
+        takes_truth = bool in (kind, *get_args(kind))
         return str(value) if isinstance(value, bool) and not takes_truth else value
 
 
@@ -51,7 +52,8 @@ class SplitSettings(Section):
     """Which patients train, validate and test."""
 
     protocol: Literal["holdout", "kfold", "site", "scanner", "date"] = "holdout"
-    val: Fraction = 0.2  # share of the patients outside the test part
+    val: Fraction | None = None  # share of the development patients; None cross-validates them
+    inner_folds: Annotated[int, Field(ge=2, le=20)] = 5
     test: Fraction = 0.2  # share of all patients (holdout), or of all cases (date)
     folds: Annotated[int, Field(ge=2, le=20)] = 5
     test_from: datetime.date | None = None  # date protocol: a fixed cut instead of `test`
@@ -190,12 +192,17 @@ class Params(Section):
     heads: dict[Name, ExperimentSettings]
     finetunes: dict[Name, FinetuneSettings]
     ensembles: dict[Name, Annotated[tuple[str, ...], Field(min_length=2)]] = {}
-    auto: bool = False
+    auto: bool | Annotated[tuple[str, ...], Field(min_length=1)] = False  # or its candidates
     evaluate: EvaluateSettings = EvaluateSettings()
 
     @property
     def experiments(self) -> dict[str, ExperimentSettings]:
         return {**self.heads, **self.finetunes}
+
+    @property
+    def auto_candidates(self) -> list[str]:
+        named = self.experiments if self.auto is True else self.auto or ()
+        return list(dict.fromkeys(named))
 
 
 S = TypeVar("S", bound=Section)

@@ -1,5 +1,4 @@
 import datetime
-import json
 import random
 from collections import Counter
 from dataclasses import replace
@@ -34,8 +33,10 @@ def cohort(patients=range(200), sites=2):
     ]
 
 
-def split(rows, saved=None, **settings):
-    return make_folds(rows, SplitSettings(**settings), json.loads(json.dumps(saved)))
+def split(rows, earlier=None, val=0.2, **settings):
+    tokens = {row.patient: row.path.name for row in rows}
+    memory = (earlier.deals, earlier.cut) if earlier else ({},)
+    return make_folds(rows, SplitSettings(val=val, **settings), tokens, *memory)
 
 
 def roles_by_line(rows, folds):
@@ -65,7 +66,7 @@ def test_row_order_does_not_matter_and_the_seed_does(protocol):
     shuffled = random.Random(0).sample(rows, len(rows))
     first, second = split(rows, protocol=protocol), split(shuffled, protocol=protocol)
     assert roles_by_line(rows, first) == roles_by_line(shuffled, second)
-    assert json.dumps(first.saved) == json.dumps(second.saved)
+    assert first.deals == second.deals
     assert split(rows, protocol=protocol, seed=1).roles != first.roles
 
 
@@ -76,7 +77,7 @@ def test_nobody_moves_when_labels_change_and_patients_come_and_go(protocol):
     before = roles_by_line(rows, folds)
     relabelled = [replace(r, label=1 - r.label) if r.line % 5 == 0 else r for r in rows]
     for edited in (relabelled, rows[100:], rows[100:] + cohort(range(200, 300)), rows):
-        folds = split(edited, folds.saved, protocol=protocol)
+        folds = split(edited, folds, protocol=protocol)
         after = roles_by_line(edited, folds)
         assert all(after[line] == before[line] for line in before.keys() & after.keys())
 
@@ -86,7 +87,7 @@ def test_each_label_and_site_keeps_its_share_as_the_cohort_grows(batch):
     folds = None
     for size in [*range(40, 200, batch), 200]:
         rows = cohort(range(size))
-        folds = split(rows, folds and folds.saved)
+        folds = split(rows, folds)
     counts = Counter((r.label, r.site, role) for r, role in zip(rows, folds.roles[0], strict=True))
     for (label, _, part), joints in counts.items():
         share = {"train": 0.64, "val": 0.16, "test": 0.2}[part]
@@ -102,6 +103,41 @@ def test_many_tiny_sites_still_share_out_the_positives():
         assert abs(counts[1, "val"] - 16) <= 2
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_no_other_setting_and_no_id_changes_who_is_tested(protocol):
+    def tested(rows, **settings):
+        folds = split(rows, protocol=protocol, **settings)
+        return [[role == "test" for role in roles] for roles in folds.roles]
+
+    rows = cohort()
+    renamed = [replace(row, patient=f"other {hash(row.patient)}") for row in rows]
+    others = [{"val": 0.25}, {"val": None}, {"val": None, "inner_folds": 3}]
+    others += [{"test": 0.3}] if protocol == "kfold" else [{"folds": 7}]
+    assert all(tested(rows, **settings) == tested(renamed) for settings in others)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_without_a_validation_share_each_development_patient_is_in_one_inner_fold(protocol):
+    rows = cohort()
+    folds = split(rows, val=None, protocol=protocol)
+    assert folds.cross_validated
+    for roles, inner in zip(folds.roles, folds.inner, strict=True):
+        assert [role == "val" for role in roles] == [number is not None for number in inner]
+        assert set(roles) == {"val", "test"}
+        assert inner[::2] == inner[1::2]
+        positives = Counter(n for row, n in zip(rows, inner, strict=True) if row.label)
+        sizes = [positives[number] for number in range(5)]
+        assert max(sizes) - min(sizes) <= 2
+    grown = split(rows + cohort(range(200, 240)), folds, val=None, protocol=protocol)
+    assert [inner[:400] for inner in grown.inner] == folds.inner
+
+
+def test_only_a_sheet_that_marks_val_turns_cross_validation_off():
+    assert split(marked(cohort(), "train", "test"), val=None).cross_validated
+    rows = marked(cohort(), "train", "val", "test")
+    assert split(rows, val=None).roles == [[row.split for row in rows]]
+
+
 def marked(rows, *parts):
     """Patient n gets parts[n // 4 % len(parts)], so that each part has both classes."""
     return [replace(row, split=parts[int(row.patient[1:]) // 4 % len(parts)]) for row in rows]
@@ -114,7 +150,7 @@ def sheet_against_roles(rows, saved=None, **settings):
 
 def test_the_sheets_split_wins_even_over_a_saved_one():
     rows = marked(cohort(), "train", "train", "val", "test", None)
-    pairs = sheet_against_roles(rows, split(cohort()).saved)
+    pairs = sheet_against_roles(rows, split(cohort()))
     assert all(given in (None, role) for given, role in pairs)
     assert {role for given, role in sheet_against_roles(rows) if not given} == {"train"}
 
@@ -159,7 +195,7 @@ def test_the_latest_patients_are_tested_and_straddling_visits_are_left_out():
         replace(rows[-1], date=START),
         *cohort(range(200, 400)),
     ]
-    grown = split(rows + extra, folds.saved, protocol="date")
+    grown = split(rows + extra, folds, protocol="date")
     assert grown.roles == [folds.roles[0] + ["none", "none"] + ["test"] * 400]
     fixed = split(rows, protocol="date", test_from=START + datetime.timedelta(100))
     assert fixed.roles[0].count("test") == 200
@@ -183,6 +219,7 @@ def test_three_positive_patients_are_enough_for_three_parts():
         ([*cohort(), Row(999, "q", Path("/q"), 1)], {"protocol": "date"}, "none in row 999"),
         ([replace(r, date=START) for r in cohort()], {"protocol": "date"}, "on the same date"),
         (cohort(), {"protocol": "date", "test_from": "2030-01-01"}, "move the cut"),
+        (cohort(range(8)), {"val": None}, "development has 2 positive.*two inner folds"),
         ([], {}, "nothing to train on"),
     ],
 )
@@ -199,9 +236,9 @@ def test_a_saved_split_may_have_one_class_in_test_but_not_in_validation():
         pairs = zip(rows, folds.roles[0], strict=True)
         return [replace(row, label=0) if role == part else row for row, role in pairs]
 
-    assert split(negative_in("test"), folds.saved) == folds
+    assert split(negative_in("test"), folds) == folds
     with pytest.raises(UserError, match="val has 0 positive"):
-        split(negative_in("val"), folds.saved)
+        split(negative_in("val"), folds)
 
 
 def test_a_patient_whose_date_is_corrected_across_the_cut_is_not_lost():
@@ -209,9 +246,8 @@ def test_a_patient_whose_date_is_corrected_across_the_cut_is_not_lost():
         Row(day, str(day), Path(str(day)), day % 2, date=START + datetime.timedelta(day))
         for day in range(40)
     ]
-    settings = SplitSettings(protocol="date")
-    saved = make_folds(rows, settings, None).saved
+    saved = split(rows, protocol="date")
     rows[0], rows[-1] = replace(rows[0], date=rows[-1].date), replace(rows[-1], date=START)
-    (roles,) = make_folds(rows, settings, saved).roles
+    (roles,) = split(rows, saved, protocol="date").roles
     assert roles[0] == "test"
     assert roles[-1] in ("train", "val")

@@ -2,18 +2,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 
 from tests.stats.builders import QUICK, joints, study
 from tmjoa.errors import UserError
 from tmjoa.params import EvaluateSettings
+from tmjoa.stats.blends import blend, chosen_blend, select_weights
 from tmjoa.stats.decisions import (
-    blend,
     choose_threshold,
     decide,
     expit,
     fit_calibration,
     logit,
-    select_weights,
 )
 from tmjoa.stats.roc import auc
 
@@ -128,3 +130,32 @@ def test_a_missing_prediction_is_refused_but_an_unpredicted_training_case_is_not
     assert logit(outcome.probabilities[0, 1:]) == pytest.approx([-np.log(2), np.log(2)])
     with pytest.raises(UserError, match="diverged"):
         decide(scores, [["test", "val", "val"]], labels, QUICK)
+
+
+def test_a_blend_of_useless_members_validates_at_chance_and_finds_a_useful_one():
+    random, roles = np.random.default_rng(0), [["val"] * 100]
+    labels, inner = np.arange(100) % 2, [np.arange(100) // 20]
+
+    def blends(raw):
+        members = [decide(expit(each)[None, None], roles, labels, QUICK) for each in raw]
+        honest, weights = chosen_blend(members, roles, inner, labels, QUICK)
+        return honest, blend(members, weights, roles, labels, QUICK)
+
+    noise = [blends(random.normal(size=(8, 100))) for _ in range(12)]
+    honest, on_own_cases = np.mean([[auc(labels, b.probabilities[0]) for b in n] for n in noise], 0)
+    assert honest == pytest.approx(0.5, abs=0.05)
+    assert on_own_cases > 0.57
+    raw = random.normal(size=(8, 100))
+    raw[3] += 2 * labels
+    assert auc(labels, blends(raw)[0].probabilities[0]) > auc(labels, raw[3]) - 0.03
+
+
+def test_platt_scaling_equals_scikit_learns():
+    random = np.random.default_rng(1)
+    labels = random.random(80) < 0.3
+    logits = 3 * labels + 2 * random.normal(size=80)
+    model = LogisticRegression().fit(logits[:, None], labels)
+    model.coef_[:], model.intercept_[:] = 1, 0
+    theirs = CalibratedClassifierCV(FrozenEstimator(model)).fit(logits[:, None], labels)
+    ours = fit_calibration(labels, expit(logits)).apply(expit(logits))
+    assert ours == pytest.approx(theirs.predict_proba(logits[:, None])[:, 1], abs=1e-5)

@@ -23,7 +23,8 @@ def study(tmp_path_factory, checkpoints):
         image[8:20, 8:20] += np.uint8(100 * row["label"])
         Image.fromarray(image).save(folder / row["path"])
     params = tiny_params(checkpoints / "vit") | {"cohort": {"modality": "images"}, "auto": True}
-    params |= {"split": {"protocol": "kfold", "folds": 3}, "resample": {"size": 32}}
+    params["split"] = {"protocol": "kfold", "folds": 3, "inner_folds": 3}
+    params["resample"] = {"size": 32}
     params["heads"] = {"logistic": {"slices": "axial", "backbone": "tiny", "pool": "logistic"}}
     params["heads"]["mean"] = {"slices": "axial", "backbone": "tiny", "pool": "mean", "lr": 0.03}
     params["finetunes"]["tuned"] |= {"lr": 0.01, "backbone_lr": 0.001, "batch_size": 16}
@@ -46,6 +47,7 @@ def test_the_bundle_predicts_with_the_mean_of_its_folds(study):
     manifest = json.loads((folder / "bundle.json").read_text())
     (member,) = manifest["members"]
     assert len(member["folds"]) == len(folds["roles"]) == 3
+    assert [len(set(fold["seeds"])) for fold in member["folds"]] == [3, 3, 3]
     row, alone = study.predictions()[0], []  # tested in the first fold
     for number, fold in enumerate(member["folds"]):
         single = study.root.parent / f"fold{number}"
@@ -75,18 +77,22 @@ def test_flipping_a_folds_labels_leaves_its_predictions_unchanged(study):
     assert same == [True] * count + [False] * (240 - count)
 
 
-def test_with_shuffled_labels_the_test_auc_is_at_chance(study):
+def test_with_shuffled_labels_every_auc_is_at_chance(study):
     rows = read_rows(study.sheet)
     labels = np.random.default_rng(1).permutation(120) % 2
     write_rows(study.sheet, [row | {"label": labels[int(row["patient"])]} for row in rows])
     study.repro("evaluate")
     for model in ("logistic", "tuned", "auto"):
-        figures = study.metrics(f"experiments/{model}")["test"]
-        assert figures["auc"] == pytest.approx(0.5, abs=0.12)  # three standard errors
+        for part in ("val", "test"):
+            figures = study.metrics(f"experiments/{model}")[part]
+            assert figures["auc"] == pytest.approx(0.5, abs=0.12)  # three standard errors
 
 
-def test_tuning_refuses_folds(study):
+def test_tuning_refuses_folds_even_with_a_patient_held_back(study):
+    study.set("split.protocol", "kfold")
+    study.edit_sheet(lambda rows: rows[0].update(split="test"))
     assert "test set" in study.run("tmjoa", "tune", "tuned", fails=True).stderr
+    study.edit_sheet(lambda rows: rows[0].update(split=""))
 
 
 def test_sealing_hides_every_test_figure(study):

@@ -65,7 +65,7 @@ def start(study, *command, **environment):
 
 def test_a_kill_in_every_stage_loses_no_finished_work(study, clean):
     # Each stage, and the stored file that shows it to be midway.
-    stages = {"inputs": None, "split": None, "resample": "box.h5", "contact": None}
+    stages = {"inputs": None, "resample": "box.h5", "split": None, "contact": None}
     stages |= {"slice@axial": "c.0.0.0", "embed@attention": "summary", "train@attention": None}
     stages |= {"finetune@tuned": "state", "evaluate": None, "report": None}
     kept = {}
@@ -225,6 +225,6 @@ def test_random_edits_end_as_a_build_from_nothing(tmp_path, checkpoints, seed):
         study.repro("evaluate")
         fresh = Driven.create(tmp_path / f"fresh{round_}", sheet, params)
         shutil.copy(study.root / "params.yaml", fresh.root)
-        shutil.copytree(study.root / "data/splits", fresh.root / "data/splits")
+        shutil.copy(study.root / "split.json", fresh.root)
         fresh.repro("evaluate")
         assert result(study) == result(fresh)

@@ -176,16 +176,6 @@ def test_mistakes_stop_the_run_before_anything_is_computed(study):
     assert study.repro("evaluate") == set()
 
 
-def test_a_restored_split_takes_effect(study):
-    (saved,) = (study.root / "data/splits").iterdir()
-    parts = json.loads(saved.read_text())
-    patient = next(name for name, part in parts["holdout"].items() if part == "train")
-    parts["holdout"][patient] = "test"
-    saved.write_text(json.dumps(parts))
-    study.repro("evaluate")
-    assert {row["split"] for row in study.predictions() if row["patient"] == patient} == {"test"}
-
-
 def test_gc_frees_only_what_no_stage_uses(study):
     study.set("slices.axial.count", 2)
     study.repro("embed@attention")

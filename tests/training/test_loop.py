@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -61,6 +62,17 @@ def test_it_stops_early_and_keeps_the_best_epoch():
     assert len(aucs) == np.argmax(aucs) + 1 + 4
     kept = predict_logits(trainer.network, trainer.bags, trainer.val.cases)
     assert auc(trainer.val.labels, kept) == max(aucs) > aucs[-1]
+
+
+def test_under_cross_validation_the_held_out_labels_change_no_weight():
+    trainers = []
+    for labels in (LABELS, np.r_[LABELS[:100], np.zeros(140, bool)]):
+        trainer = head_trainer(labels=labels, lr=0.02, patience=1, plateau_patience=1, epochs=6)
+        trainers.append(replace(trainer, val_may_choose=False))
+        assert len(list(trainers[-1].epochs())) == 6
+    first, second = (trainer.network.state_dict() for trainer in trainers)
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    assert trainers[0].optimizer.param_groups[0]["lr"] == 0
 
 
 def test_the_rate_falls_on_a_plateau():

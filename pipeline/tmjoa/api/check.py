@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order
 from tmjoa.errors import UserError
 from tmjoa.features.boxes import store_boxes
+from tmjoa.imaging.prepared import Origin
 from tmjoa.params import Params
 from tmjoa.study.cohort import check_sheet
 from tmjoa.study.layout import Study
@@ -51,10 +52,14 @@ def _check(
 ) -> Checked:
     modality = params.cohort.modality
     checked = check_sheet(sheet, params.cohort, study.store, scans)
-    _, problems = store_boxes(study.store, checked.cohort.cases, modality, params.resample)
+    boxes, problems = store_boxes(study.store, checked.cohort.cases, modality, params.resample)
     if not any(problem.fatal for problem in checked.problems):
         try:
-            split_rows(study, checked.cohort.included, params.split)
+            identities = [
+                boxes[case.key].record_as(Origin).scan_identity if case.key in boxes else case.key
+                for case in checked.cohort.cases
+            ]
+            split_rows(study, checked.cohort.included, identities, params.split)
         except UserError as error:
             problems.append(Problem(None, str(error), fatal=will_split))
     return Checked(modality, checked.rows, in_sheet_order(checked.problems + problems))

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 from ruamel.yaml import YAML
 
 from tmjoa.errors import UserError, missing_extra
 from tmjoa.experiments.experiment import experiment_of
-from tmjoa.experiments.fitting import Fitter, fitter_of
+from tmjoa.experiments.fitting import Fitter, Repeat, fitter_of
 from tmjoa.parallel import map_tasks
 from tmjoa.params import ExperimentSettings
 from tmjoa.store.hashing import hash_values
@@ -62,15 +61,14 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
     settings = params.experiments[experiment]
     if not HEADS[settings.pool].uses_loop:
         raise UserError(f"{experiment} has no training settings to search.")
-    _bring_up_to_date(study, settings.slices)
-    present = fitter_of(study, experiment_of(params, experiment))
-    folds = present.folds
-    if len(folds.roles) > 1 and len(folds.ever("train", "val", "test")) == len(folds.cases):
+    if params.split.protocol not in ("holdout", "date"):
         raise UserError(
             "With folds, each test case validates in another fold, so tuning would choose on the "
-            "test set. Set split.protocol to holdout or date, or keep patients back by marking "
-            "them test in the sheet's split column."
+            "test set. Set split.protocol to holdout or date; without split.val, tuning is then "
+            "cross-validated among the development patients."
         )
+    _bring_up_to_date(study, settings.slices)
+    present = fitter_of(study, experiment_of(params, experiment))
     present.prepare()
     search, state = _open_search(present), optuna.trial.TrialState
     finished = len(search.get_trials(states=(state.COMPLETE, state.PRUNED)))
@@ -126,17 +124,18 @@ def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:
 
     settings = present.experiment.settings.model_copy(update=trial.params)
     fitter = replace(present, experiment=replace(present.experiment, settings=settings))
-    aucs: list[float] = []
+    records: dict[Repeat, FitRecord] = {}
 
     def on_epoch(curve: Sequence[Epoch]) -> None:
-        best = max(epoch.val_auc for epoch in curve)
-        trial.report(fmean([*aucs, best]), len(aucs) * settings.epochs + len(curve))
+        """Trials are compared at the same epoch of the same fit."""
+        best = max(epoch.val_auc or 0 for epoch in curve)
+        trial.report(best, len(records) * settings.epochs + len(curve))
         if trial.should_prune():
             raise TrialPruned
 
     for repeat in fitter.repeats:
-        aucs.append(fitter.fit(repeat, on_epoch).record_as(FitRecord).val_auc)
-    return fmean(aucs)
+        records[repeat] = fitter.fit(repeat, on_epoch).record_as(FitRecord)
+    return fitter.val_auc(records)
 
 
 def _bring_up_to_date(study: Study, slice_set: str) -> None:

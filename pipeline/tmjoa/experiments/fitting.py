@@ -1,8 +1,9 @@
 """Each fold and seed of an experiment, through the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from tmjoa.experiments.experiment import Experiment
@@ -11,13 +12,14 @@ from tmjoa.features.embeddings import Embeddings
 from tmjoa.features.tokens import Tokens
 from tmjoa.features.views import Views
 from tmjoa.progress import track
+from tmjoa.stats.roc import auc
 from tmjoa.store.code import hash_code
 from tmjoa.store.entries import Entry
 from tmjoa.store.hashing import hash_values
 from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
 from tmjoa.training.head import HEADS, FitInput
-from tmjoa.training.records import Epoch, Labelled
+from tmjoa.training.records import Epoch, FitRecord
 
 if TYPE_CHECKING:
     from tmjoa.training.bags import Bags
@@ -32,6 +34,7 @@ class Repeat(NamedTuple):
 
     fold: int
     seed: int
+    held_out: int  # the inner fold that validates it
 
 
 @dataclass(frozen=True)
@@ -58,27 +61,35 @@ class Fitter:
     def repeats(self) -> list[Repeat]:
         settings = self.experiment.settings
         seeds = range(settings.seed, settings.seed + settings.seeds)
-        return [Repeat(fold, seed) for fold in range(len(self.folds.roles)) for seed in seeds]
+        folds = range(len(self.folds.roles))
+        return [Repeat(f, seed, k) for f in folds for seed in seeds for k in self.folds.held_out(f)]
 
     def key(self, repeat: Repeat) -> str:
         """Test cases are not in it, so nothing about them can change a fit."""
         settings = self.experiment.settings
-        train, val = self._parts(repeat.fold)
+        train, val = self.folds.parts(repeat.fold, repeat.held_out)
         return hash_values(
             hash_code("tmjoa.training.learning", HEADS.module(settings.pool)),
             settings.model_dump(exclude={"slices", "backbone", "start_from", "seed", "seeds"}),
             len(self.experiment.slices.planes),
             [([self.input_hashes[i] for i in part.cases], part.labels) for part in (train, val)],
             train.patients,
+            self.folds.cross_validated,
             repeat.seed,
             self.start and self.start.key(repeat),
         )
 
     def scores_key(self, repeat: Repeat) -> str:
-        return hash_values(self.key(repeat), [self.input_hashes[i] for i in self.scored(repeat)])
+        tested = self.folds.having(repeat.fold, "test")
+        return hash_values(self.key(repeat), [self.input_hashes[index] for index in tested])
 
-    def scored(self, repeat: Repeat) -> list[int]:
-        return self.folds.having(repeat.fold, "val", "test")
+    def val_auc(self, records: Mapping[Repeat, FitRecord]) -> float:
+        """The mean over folds and seeds, each with the scores of its inner folds pooled."""
+        pooled: dict[tuple[int, int], list[tuple[int, float]]] = {}
+        for (fold, seed, held_out), record in records.items():
+            pairs = zip(self.folds.parts(fold, held_out)[1].labels, record.val_scores, strict=True)
+            pooled.setdefault((fold, seed), []).extend(pairs)
+        return fmean(auc(*zip(*pairs, strict=True)) for pairs in pooled.values())
 
     def fit(self, repeat: Repeat, on_epoch: OnEpoch = lambda curve: None) -> Entry:
         """The entry holds the file "weights", and a `FitRecord`."""
@@ -89,21 +100,26 @@ class Fitter:
 
         start = store.path(self.start.fit(repeat), "weights") if self.start else None
         run_epochs = partial(self._run_epochs, hash_values("resume", key), on_epoch)
-        train, val = self._parts(repeat.fold)
+        train, val = self.folds.parts(repeat.fold, repeat.held_out)
         settings = self.experiment.settings
-        given = FitInput(self.learner.bags, train, val, settings, repeat.seed, run_epochs)
+        given = FitInput(
+            self.learner.bags,
+            train,
+            val,
+            settings,
+            repeat.seed,
+            not self.folds.cross_validated,
+            run_epochs,
+        )
         network, record = self.learner.learn(given, start)
         return store.put(key, {"weights": to_bytes(network.state_dict())}, record)
 
     def fit_and_score(self, repeat: Repeat) -> tuple[Entry, Entry]:
-        """The fit, and an entry whose record is the probability of each of `scored`."""
+        """The fit, and an entry whose record is the probability of each test case."""
         store, fit = self.study.store, self.fit(repeat)
-        scores = self.learner.score(store.path(fit, "weights"), self.scored(repeat))
+        tested = self.folds.having(repeat.fold, "test")
+        scores = self.learner.score(store.path(fit, "weights"), tested) if tested else []
         return fit, store.put(self.scores_key(repeat), {}, scores)
-
-    def _parts(self, fold: int) -> tuple[Labelled, Labelled]:
-        train, val = (self.folds.labelled(fold, role) for role in ("train", "val"))
-        return train, val
 
     def _run_epochs(self, resume_key: str, on_epoch: OnEpoch, trainer: "Trainer") -> None:
         from safetensors.torch import load_file

@@ -12,7 +12,8 @@ from tmjoa.features.boxes import read_origin
 from tmjoa.imaging.prepared import Origin
 from tmjoa.params import AUTO, UPTAKE_RATIO, Params
 from tmjoa.stats.analysis import Analysis, analyse
-from tmjoa.stats.decisions import blend, decide, select_weights
+from tmjoa.stats.blends import blend, chosen_blend
+from tmjoa.stats.decisions import Outcome, decide
 from tmjoa.stats.roc import Floats
 from tmjoa.store.case_folder import CaseFolder
 from tmjoa.study.cohort import Cohort
@@ -43,30 +44,35 @@ def load_results(study: Study, params: Params) -> Results:
     roles, count = folds.roles, len(folds.roles)
 
     runs = {name: read_run(study, name) for name in params.experiments}
-    scores = {
-        name: np.reshape(
-            [[fit.scores.get(case, np.nan) for case in folds.cases] for fit in fits],
-            (count, -1, len(cases)),
-        )
-        for name, fits in runs.items()
-    }
+    scores = {name: _raw_scores(fits, folds) for name, fits in runs.items()}
     if all(origin.uptake_ratio for origin in origins):
         ratios = np.array([origin.uptake_ratio for origin in origins])
         scores[UPTAKE_RATIO] = np.tile(ratios / (1 + ratios), (count, 1, 1))
     outcomes = {name: decide(raw, roles, cases.labels, settings) for name, raw in scores.items()}
     shares = {name: {name: np.ones(count)} for name in outcomes}
 
-    def add_blend(name: str, members: list[str], weights: Floats) -> None:
-        outcomes[name] = blend(
-            [outcomes[m] for m in members], weights, roles, cases.labels, settings
-        )
+    def add_blend(name: str, members: list[str], outcome: Outcome, weights: Floats) -> None:
+        outcomes[name] = outcome
         shares[name] = {m: w for m, w in zip(members, weights.T, strict=True) if w.any()}
 
     for name, named in params.ensembles.items():
         members = list(dict.fromkeys(named))
-        add_blend(name, members, np.full((count, len(members)), 1 / len(members)))
-    if params.auto:
-        candidates = [outcomes[name] for name in runs]
-        add_blend(AUTO, list(runs), select_weights(candidates, roles, cases.labels))
+        equal = np.full((count, len(members)), 1 / len(members))
+        mean = blend([outcomes[member] for member in members], equal, roles, cases.labels, settings)
+        add_blend(name, members, mean, equal)
+    if members := params.auto_candidates:
+        candidates = [outcomes[member] for member in members]
+        inner = np.array(folds.inner, float)
+        add_blend(AUTO, members, *chosen_blend(candidates, roles, inner, cases.labels, settings))
     analysis = analyse(cases, roles, outcomes, settings)
     return Results(folds, cohort, boxes, origins, runs, shares, analysis)
+
+
+def _raw_scores(fits: list[Fit], folds: Folds) -> Floats:
+    """[fold, seed, case]: the mean over the fits that did not train on the case, or else NaN."""
+    seeds = sorted({fit.seed for fit in fits})
+    sums, counts = np.zeros((2, len(folds.roles), len(seeds), len(folds.cases)))
+    for fit in fits:
+        sums[fit.fold, seeds.index(fit.seed)] += [fit.scores.get(case, 0) for case in folds.cases]
+        counts[fit.fold, seeds.index(fit.seed)] += [case in fit.scores for case in folds.cases]
+    return np.asarray(sums / np.where(counts, counts, np.nan))

@@ -18,6 +18,7 @@ RUN_FILE = "run.json"
 class Fit:
     fold: int
     seed: int
+    held_out: int
     weights: str  # the checksum that names its file in the run folder
     record: FitRecord
     scores: dict[str, float]  # raw probabilities, by the key of each validation and test case
@@ -44,12 +45,14 @@ def write_run(fitter: Fitter, stage: str) -> None:
     for repeat, (fit, scores) in sorted(done.items()):
         checksum = fit.checksums["weights"]
         link_or_copy(store.path(fit, "weights"), weights_file(folder, checksum))
-        cases = [folds.cases[index] for index in fitter.scored(repeat)]
-        by_case = dict(zip(cases, scores.record_as(list[float]), strict=True))
-        fits.append(Fit(*repeat, checksum, fit.record_as(FitRecord), by_case))
+        record, (_, val) = fit.record_as(FitRecord), folds.parts(repeat.fold, repeat.held_out)
+        cases = [folds.cases[index] for index in (*val.cases, *folds.having(repeat.fold, "test"))]
+        by_case = dict(zip(cases, record.val_scores + scores.record_as(list[float]), strict=True))
+        fits.append(Fit(*repeat, checksum, record, by_case))
     write_json(folder / RUN_FILE, fits)
 
-    figures = [{**fit.record.learned.chosen, "val_auc": fit.record.val_auc} for fit in fits]
+    figures = [fit.record.learned.chosen for fit in fits]
+    val_auc = fitter.val_auc({Repeat(f.fold, f.seed, f.held_out): f.record for f in fits})
     study.write_metrics(
         f"{stage}/{fitter.experiment.name}",
         {
@@ -59,5 +62,6 @@ def write_run(fitter: Fitter, stage: str) -> None:
             "fits": len(fits),
             "trained_parameters": fits[0].record.parameters,
             **{name: round(fmean(each[name] for each in figures), 4) for name in figures[0]},
+            "val_auc": round(val_auc, 4),
         },
     )

@@ -18,6 +18,7 @@ from tmjoa.store.entries import Entry, Store
 from tmjoa.store.hashing import hash_values
 from tmjoa.store.user_files import hash_group
 from tmjoa.study.cohort import Case, files_of
+from tmjoa.study.same_scans import same_scan_problems
 
 FILE = "box.h5"
 
@@ -45,10 +46,11 @@ def store_boxes(
             else:
                 advice = "To go on without it, give a reason in the sheet's `exclude` column."
                 problems.append(Problem(case.row.line, f"{outcome} {advice}"))
-    for case in (case for case in cases if case.key in entries):
-        notes = entries[case.key].record_as(Origin).notes
-        problems += [Problem(case.row.line, note, fatal=False) for note in notes]
-    return entries, problems
+    rows = [case.row for case in cases if case.key in entries]
+    origins = [entries[case.key].record_as(Origin) for case in cases if case.key in entries]
+    for row, origin in zip(rows, origins, strict=True):
+        problems += [Problem(row.line, note, fatal=False) for note in origin.notes]
+    return entries, [*problems, *same_scan_problems(rows, origins, MODALITIES[modality])]
 
 
 def read_box(boxes: CaseFolder, case: str) -> Volume:

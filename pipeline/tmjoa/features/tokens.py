@@ -53,7 +53,7 @@ class Tokens:
         cases = self.folds.cases
         plain = [(cases[i], 0) for i in self.folds.ever("train", "val", "test") if self.has_trunk]
         others = range(1, 1 if self.is_fresh else self.settings.views)
-        return plain + [(cases[i], view) for view in others for i in self.folds.ever("train")]
+        return plain + [(cases[i], view) for view in others for i in self.folds.ever_training]
 
     def store(self) -> None:
         self.entries, missing = self.views.find(self.wanted)

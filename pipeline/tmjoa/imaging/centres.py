@@ -10,6 +10,7 @@ import numpy as np
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.intensity import grey_levels
+from tmjoa.imaging.limits import SINGLE_JOINT_MM
 from tmjoa.imaging.locator.search import Match, fitted_templates, search
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
@@ -22,8 +23,6 @@ Source = Literal["sheet", "landmarks", "mask", "located", "middle"]
 SingleJoint = Literal["locate", "middle"]
 MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 
-# A field no larger than this holds one joint and too little around it to tell its side for sure.
-SINGLE_JOINT_MM = 75.0
 # A condyle's centre lies 15 to 30 mm under the skin of its own side.
 MAX_DEPTH_MM = 45.0
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"

@@ -4,6 +4,8 @@ from math import prod
 
 from tmjoa.errors import UserError
 
+# A field no larger than this holds one joint and too little around it to tell its side for sure.
+SINGLE_JOINT_MM = 75.0
 MAX_VOXELS = 1_500_000_000
 MAX_FILES = 20_000
 MAX_UNPACKED_BYTES = 8_000_000_000

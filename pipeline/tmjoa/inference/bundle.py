@@ -51,9 +51,9 @@ class NetworkRecord(Section):
 
 
 class FoldRecord(Section):
-    """The seeds' mean probability is calibrated, then counts with `share` in this fold's blend."""
+    """The fits' mean probability is calibrated, then counts with `share` in this fold's blend."""
 
-    seeds: list[Checksum]
+    seeds: list[Checksum]  # the fits of every seed and inner fold
     slope: float
     intercept: float
     share: float

@@ -12,7 +12,7 @@ cohort:
 split:                    # by patient, stratified by label and site; a `split` column overrides it
   protocol: holdout       # or kfold, site, scanner, date
   test: 0.2               # share of all patients
-  val: 0.2                # share of the rest; it chooses epochs, thresholds and the primary model
+  inner_folds: 5          # the rest are cross-validated, to choose the blend and the threshold
   seed: 0
 
 resample:

@@ -23,6 +23,12 @@ def splitting(settings: SplitSettings, folds: int, *, from_sheet: Set[str | None
         "scanner": f"Each of {folds} scanners was held out in turn",
         "date": "The latest visits were held out",
     }[settings.protocol]
+    if settings.val is None:
+        return (
+            f"{tested} for testing. The other patients were cross-validated in "
+            f"{settings.inner_folds} inner folds, and a test case was scored by the mean of those "
+            "fits; no patient was in two parts."
+        )
     return (
         f"{tested} for testing. Of the other patients, {settings.val:.0%} formed the validation "
         "part; no patient was in two parts."
@@ -52,6 +58,13 @@ def description(
     return ", ".join(parts)
 
 
-def training(name: str, line: str, settings: ExperimentSettings) -> str:
+def training(name: str, line: str, settings: ExperimentSettings, *, cross_validated: bool) -> str:
     """How one experiment was trained; `line` is its description."""
-    return f"The model {name} ({line}) was {HEADS[settings.pool].method(settings)}."
+    head = HEADS[settings.pool]
+    ending = (
+        "; its learning rates fell to zero along half a cosine, and its last epoch was kept"
+        if cross_validated
+        else f"; it was stopped after {settings.patience} epochs without a better validation AUC, "
+        "and kept at its best epoch"
+    )
+    return f"The model {name} ({line}) was {head.method(settings)}{ending * head.uses_loop}."

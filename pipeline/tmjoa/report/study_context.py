@@ -33,7 +33,10 @@ def study_context(study: Study, params: Params, results: Results) -> Context:
         methods=[
             modality.method(params.resample),
             methods.splitting(params.split, len(folds.roles), from_sheet={r.split for r in rows}),
-            *(methods.training(name, lines[name], s) for name, s in params.experiments.items()),
+            *(
+                methods.training(name, lines[name], s, cross_validated=folds.cross_validated)
+                for name, s in params.experiments.items()
+            ),
             *(f"The model {n} was {line}." for n, line in lines.items() if n not in results.runs),
         ],
         picture=lambda index: overview(read_box(results.boxes, folds.cases[index])),

@@ -18,7 +18,14 @@ def run(study: Study, params: Params) -> None:
     _write_plots(study, results)
 
     # Scores on different test sets cannot be compared, and `dvc metrics diff` should show it.
-    tested = [(folds.cases[index], results.rows[index].label) for index in folds.ever("test")]
+    tested = sorted(
+        (
+            results.origins[index].scan_identity,
+            results.rows[index].side or "",
+            results.rows[index].label,
+        )
+        for index in folds.ever("test")
+    )
     about = {"synthetic": folds.synthetic, "test_set": f"set-{hash_values(tested)[:8]}"}
     empty_folder(study.metrics / "experiments")
     empty_folder(study.metrics / "details")
@@ -56,7 +63,7 @@ def _write_plots(study: Study, results: Results) -> None:
     write_csv(folder / "roc.csv", ["model", "fpr", "tpr"], roc)
     names = ["epoch", "train_loss", "val_loss", "val_auc"]
     curves = [
-        [model + mark, *(round(getattr(epoch, name), 4) for name in names)]
+        [model + mark, *((value := getattr(epoch, name)) and round(value, 4) for name in names)]
         for model, fits in results.runs.items()
         for epoch in fits[0].record.learned.curve
     ]

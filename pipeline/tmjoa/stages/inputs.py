@@ -1,17 +1,17 @@
 """Stage `inputs`: everything outside DVC's sight, as small files for the other stages."""
 
 from tmjoa.cohort.causes import by_cause
+from tmjoa.errors import UserError
 from tmjoa.features.backbones import record_backbones
 from tmjoa.params import Params
 from tmjoa.stages.plans import write_plans
 from tmjoa.store.files import write_json
-from tmjoa.store.hashing import hash_values
 from tmjoa.study.cohort import check_sheet, stop_on
 from tmjoa.study.generated import require_upgraded
 from tmjoa.study.layout import Study
-from tmjoa.study.saved_split import split_rows
 from tmjoa.study.site_cache import keep_site_cache_inside
 from tmjoa.study.source import find_source
+from tmjoa.study.split_file import ensure_split_file
 
 
 def run(study: Study, params: Params) -> None:
@@ -25,11 +25,12 @@ def run(study: Study, params: Params) -> None:
     stop_on(checked.problems, sheet.name)
 
     cases, included = checked.cohort.cases, checked.cohort.included
-    split = split_rows(study, included, params.split, save=True)
+    if not cases:
+        raise UserError("No row is both labelled and included, so there is nothing to train on.")
+    ensure_split_file(study)
     record_backbones(study, params)
 
     write_json(study.cohort, checked.cohort)
-    write_json(study.inputs / "split.json", hash_values(split.saved))
     # Two narrower views of the cohort, for stages that a changed label must not rerun.
     write_json(study.inputs / "scans.json", [case.key for case in cases])
     write_json(study.inputs / "places.json", [(c.caption, c.row.synthetic) for c in cases])

@@ -1,6 +1,8 @@
 """Stage `split`: who trains, validates and tests."""
 
+from tmjoa.features.boxes import read_origin
 from tmjoa.params import SplitSettings
+from tmjoa.store.case_folder import CaseFolder
 from tmjoa.store.files import write_json
 from tmjoa.study.cohort import Cohort
 from tmjoa.study.folds import Folds
@@ -11,7 +13,9 @@ from tmjoa.study.saved_split import split_rows
 def run(study: Study, settings: SplitSettings) -> None:
     cohort = Cohort.read(study)
     rows = cohort.included
-    split = split_rows(study, rows, settings)
+    boxes = CaseFolder.open(study.volumes)
+    identities = [read_origin(boxes, case.key).scan_identity for case in cohort.cases]
+    split = split_rows(study, rows, identities, settings, save=True)
 
     roles = [set(by_fold) for by_fold in zip(*split.roles, strict=True)]
     numbers: dict[str, int] = {}
@@ -22,6 +26,8 @@ def run(study: Study, settings: SplitSettings) -> None:
         ],
         patients=[numbers.setdefault(row.patient, len(numbers)) for row in rows],
         roles=split.roles,
+        inner=split.inner,
+        cross_validated=split.cross_validated,
         synthetic=any(row.synthetic for row in rows),
     )
     write_json(study.folds, folds)
@@ -35,7 +41,9 @@ def run(study: Study, settings: SplitSettings) -> None:
 
     counts = {
         "folds": len(split.roles),
-        **{role: totals(folds.ever(role)) for role in ("train", "val", "test")},
+        "inner_folds": settings.inner_folds if split.cross_validated else 0,
+        "train": totals(folds.ever_training),
+        **{role: totals(folds.ever(role)) for role in ("val", "test")},
         "left_out": roles.count({"none"}),
     }
     study.write_metrics("split", counts)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmjoa.errors import UserError
-from tmjoa.params import EvaluateSettings
+from tmjoa.params import AUTO, EvaluateSettings
 from tmjoa.stats.calibration import CalibrationFit, are_probabilities, assess_calibration
 from tmjoa.stats.cases import Cases
 from tmjoa.stats.comparisons import Comparison, compare
@@ -239,7 +239,8 @@ def analyse(
             name: auc(parts["val"].labels, parts["val"].scores[names.index(name)]) for name in names
         }
     order = sorted(range(len(names)), key=lambda model: -merit[names[model]])
-    primary = settings.primary or min(names, key=lambda name: (-merit[name], name.casefold(), name))
+    best = min(names, key=lambda name: (-merit[name], name.casefold(), name))
+    primary = settings.primary or (AUTO if AUTO in names else best)
     ordered = {names[model]: outcomes[names[model]] for model in order}
     parts = {role: part.of_models(order) for role, part in parts.items()}
     return Analysis(cases, assigned, ordered, primary, parts, settings)

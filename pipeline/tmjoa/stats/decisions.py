@@ -1,6 +1,5 @@
 """From raw probabilities to decisions. Every choice reads one fold's validation cases only."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +12,7 @@ from tmjoa.stats.roc import Flags, Floats, Texts, curve, has_both_classes
 # Log-odds per standard deviation of the validation logits. A model that looks useless or reversed
 # on a few validation cases gets nearly flat probabilities, but keeps its ranking.
 MIN_SLOPE = 0.1
-LINEAR_LOGITS = 15.0
-SELECTION_DRAWS = 400
-SELECTION_STEPS = 4
-SELECTION_SHAPE = 0.25  # of the cases' gamma weights: twice the bootstrap's spread, to hedge more
-MIN_WEIGHT = 0.05
+LINEAR_LOGITS = 15.0  # odds of three million to one, which no cohort can tell from certainty
 
 
 def logit(probabilities: ArrayLike) -> Floats:
@@ -64,6 +59,8 @@ class Outcome:
 
 def fit_calibration(labels: Flags, probabilities: Floats) -> Calibration:
     """Fit Platt scaling; with one class there is nothing to fit, and nothing is changed."""
+    from scipy import optimize, special  # which `predict` never needs
+
     if not has_both_classes(labels):
         return Calibration()
     # Platt's softened targets keep the fit finite when the classes are perfectly separated.
@@ -74,33 +71,17 @@ def fit_calibration(labels: Flags, probabilities: Floats) -> Calibration:
     if spread < 1e-9:
         return Calibration(1.0, float(logit(targets.mean()) - centre))
     standard = (logits - centre) / spread
-    design = np.column_stack([np.ones_like(standard), standard])
-    intercept, slope = _logistic_fit(design, targets, np.zeros_like(standard))
-    if slope < MIN_SLOPE:
-        slope = MIN_SLOPE
-        (intercept,) = _logistic_fit(design[:, :1], targets, slope * standard)
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        """The cross-entropy and its gradient."""
+        fitted = line[0] * standard + line[1]
+        errors = special.expit(fitted) - targets
+        value = (np.logaddexp(0, fitted) - targets * fitted).sum()
+        return float(value), np.array([errors @ standard, errors.sum()])
+
+    bounds = [(MIN_SLOPE, None), (None, None)]
+    slope, intercept = optimize.minimize(loss, [1, 0], jac=True, bounds=bounds, tol=1e-14).x
     return Calibration(float(slope / spread), float(intercept - slope * centre / spread))
-
-
-def _logistic_fit(design: Floats, targets: Floats, offset: Floats) -> Floats:
-    """Minimise the cross-entropy by Newton's method, halving a step that overshoots."""
-
-    def loss(coefficients: Floats) -> float:
-        logits = design @ coefficients + offset
-        return float((np.logaddexp(0, logits) - targets * logits).sum())
-
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(100):
-        fitted = expit(design @ coefficients + offset)
-        hessian = (design.T * (fitted * (1 - fitted))) @ design
-        step = np.linalg.solve(hessian, design.T @ (targets - fitted))
-        before = loss(coefficients)
-        while np.abs(step).max() > 1e-8 and loss(coefficients + step) > before:
-            step /= 2
-        coefficients = coefficients + step
-        if np.abs(step).max() <= 1e-8:
-            break
-    return coefficients
 
 
 def choose_threshold(labels: Flags, scores: Floats, settings: EvaluateSettings) -> float:
@@ -148,69 +129,12 @@ def decide(
         probabilities.append(calibrations[-1].apply(mean))
         by_seed.append([fit_calibration(truth[val], seed[val]).apply(seed) for seed in seeds])
     final = np.array(probabilities)
-    thresholds = _thresholds(final, parts, truth, settings)
+    thresholds = fold_thresholds(final, parts, truth, settings)
     return Outcome(final, tuple(calibrations), thresholds, np.array(by_seed))
 
 
-def _thresholds(
+def fold_thresholds(
     probabilities: Floats, roles: Texts, labels: Flags, settings: EvaluateSettings
 ) -> Floats:
     folds = zip(probabilities, roles == "val", strict=True)
     return np.array([choose_threshold(labels[val], row[val], settings) for row, val in folds])
-
-
-def blend(
-    outcomes: Sequence[Outcome],
-    weights: ArrayLike | None,
-    roles: ArrayLike,
-    labels: ArrayLike,
-    settings: EvaluateSettings,
-) -> Outcome:
-    """Return the mean of the members' calibrated probabilities, with a threshold of its own.
-
-    `weights` are [fold, member], or None for equal ones. The blend has as many seeds as the member
-    with the fewest, not counting members with one seed, which take part in each.
-    """
-    parts = np.asarray(roles)
-    shares = np.ones((len(parts), len(outcomes))) if weights is None else np.array(weights, float)
-    shares /= shares.sum(axis=1, keepdims=True)
-    seeds = min({outcome.by_seed.shape[1] for outcome in outcomes} - {1}, default=1)
-    probabilities = np.zeros(parts.shape)
-    by_seed = np.zeros((len(parts), seeds, parts.shape[1]))
-    for share, outcome in zip(shares.T, outcomes, strict=True):
-        probabilities += share[:, None] * outcome.probabilities
-        by_seed += share[:, None, None] * outcome.by_seed[:, :seeds]
-    thresholds = _thresholds(probabilities, parts, np.asarray(labels, bool), settings)
-    return Outcome(probabilities, (Calibration(),) * len(parts), thresholds, by_seed)
-
-
-def select_weights(outcomes: Sequence[Outcome], roles: ArrayLike, labels: ArrayLike) -> Floats:
-    """Return blend weights [fold, member], each row from that fold's validation cases alone.
-
-    Members are picked greedily, with replacement, to lower the Brier score. One such search would
-    overfit a small validation set, so the picks are averaged over many reweightings of it.
-    """
-    truth = np.asarray(labels, float)
-    weights = []
-    for fold, val in enumerate(np.asarray(roles) == "val"):
-        errors = np.array([outcome.probabilities[fold, val] - truth[val] for outcome in outcomes])
-        shares = _bagged_picks(errors) if val.any() else np.ones(len(outcomes))
-        # A member with a sliver of weight would cost `predict` a whole forward pass for nothing.
-        shares[shares < min(MIN_WEIGHT, shares.max())] = 0
-        weights.append(shares / shares.sum())
-    return np.array(weights)
-
-
-def _bagged_picks(errors: Floats) -> Floats:
-    """Return each member's share of the picks, given its errors [member, case]."""
-    emphasis = np.random.default_rng(0).gamma(
-        SELECTION_SHAPE, size=(SELECTION_DRAWS, errors.shape[1])
-    )
-    own_loss = emphasis @ (errors**2).T
-    summed = np.zeros_like(emphasis)
-    picks = np.zeros(len(errors))
-    for _ in range(SELECTION_STEPS):
-        best = (2 * (emphasis * summed) @ errors.T + own_loss).argmin(axis=1)
-        summed += errors[best]
-        picks += np.bincount(best, minlength=len(errors))
-    return np.asarray(picks / picks.sum())

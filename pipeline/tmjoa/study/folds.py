@@ -9,10 +9,14 @@ from tmjoa.training.records import Labelled
 
 @dataclass(frozen=True)
 class Folds:
+    """See `Split` for `roles`, `inner` and `cross_validated`."""
+
     cases: list[str]
     labels: list[int | None]
     patients: list[int]  # numbered in order of appearance
     roles: list[list[str]]  # [fold][case]: "train", "val", "test" or "none"
+    inner: list[list[int | None]]  # [fold][case]
+    cross_validated: bool
     synthetic: bool
 
     @classmethod
@@ -26,9 +30,26 @@ class Folds:
         """The cases that have one of `roles` in some fold."""
         return sorted({i for fold in range(len(self.roles)) for i in self.having(fold, *roles)})
 
-    def labelled(self, fold: int, role: str) -> Labelled:
+    @property
+    def ever_training(self) -> list[int]:
+        return self.ever("val" if self.cross_validated else "train")
+
+    def held_out(self, fold: int) -> list[int]:
+        """The inner folds that get a fit of their own. A single validation part counts as one."""
+        numbers = {number for number in self.inner[fold] if number is not None}
+        return sorted(numbers) if self.cross_validated else [0]
+
+    def parts(self, fold: int, held_out: int) -> tuple[Labelled, Labelled]:
+        """The training and the validation cases of one fit."""
+        train, val = self.having(fold, "train"), self.having(fold, "val")
+        if self.cross_validated:
+            train = [index for index in val if self.inner[fold][index] != held_out]
+            val = [index for index in val if self.inner[fold][index] == held_out]
+        return self._labelled(train), self._labelled(val)
+
+    def _labelled(self, cases: list[int]) -> Labelled:
         """Patients are numbered among these cases alone, so that no other case affects a fit."""
-        cases, numbers = self.having(fold, role), dict[int, int]()
+        numbers: dict[int, int] = {}
         return Labelled(
             cases,
             [label for index in cases if (label := self.labels[index]) is not None],

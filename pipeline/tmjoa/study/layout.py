@@ -61,6 +61,10 @@ class Study:
         return self.inputs / "rows.json"
 
     @property
+    def split(self) -> Path:
+        return self.root / "split.json"
+
+    @property
     def folds(self) -> Path:
         return self.root / "data" / "folds.json"
 

@@ -122,7 +122,11 @@ def _conflicts(params: Params) -> Iterator[str]:
     for name, members in params.ensembles.items():
         for member in members:
             yield from known(f"ensembles.{name}", member, params.experiments)
-    yield from known("evaluate.primary", params.evaluate.primary, models + [AUTO] * params.auto)
+    yield from known(
+        "evaluate.primary", params.evaluate.primary, models + [AUTO] * bool(params.auto)
+    )
+    for member in params.auto_candidates:
+        yield from known(AUTO, member, params.experiments)
     if not 8 <= params.resample.box_mm / params.resample.spacing_mm <= MAX_BOX_VOXELS:
         yield f"resample: box_mm / spacing_mm must give 8 to {MAX_BOX_VOXELS} voxels a side"
     yield from known("cohort.modality", params.cohort.modality, MODALITIES)

@@ -33,6 +33,8 @@ class FitInput:
     val: Labelled
     settings: "ExperimentSettings"
     seed: int
+    # Under cross-validation, `val` is to be scored as unseen, and may only be watched.
+    val_may_choose: bool
     run_epochs: Callable[["Trainer"], None]  # with progress, and resuming after a stop
 
 

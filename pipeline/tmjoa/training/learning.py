@@ -12,7 +12,6 @@ from safetensors.torch import load_file
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device
 from tmjoa.nets.network import Network
-from tmjoa.stats.roc import auc
 from tmjoa.training.bags import Bags
 from tmjoa.training.head import HEADS, FitInput
 from tmjoa.training.loop import over_bags, predict_logits, probabilities
@@ -43,7 +42,7 @@ class Learner:
             if start:
                 network.load_state_dict(load_file(start), strict=False)  # it has no tail
             learned = HEADS[self.settings.pool].fit(network, given)
-        val_auc = auc(given.val.labels, predict_logits(network, self.bags, given.val.cases).numpy())
+        val_scores = self._probabilities(network, given.val.cases)
         network.familiarity.fit(
             *(
                 over_bags(lambda x: network.vectors(x).mean(1), self.bags, cases[:FAMILIAR_BAGS])
@@ -51,13 +50,16 @@ class Learner:
             )
         )
         parameters = sum(parameter.numel() for parameter in network.parameters())
-        return network, FitRecord(network.head.spec, parameters, val_auc, learned)
+        return network, FitRecord(network.head.spec, parameters, val_scores, learned)
 
     def score(self, weights: Path, cases: Sequence[int]) -> list[float]:
         """Raw probabilities, in exact arithmetic however the network was trained."""
         with _ONE_AT_A_TIME:
             network = self._new_network(cases[0])
         network.load_state_dict(load_file(weights))
+        return self._probabilities(network, cases)
+
+    def _probabilities(self, network: Network, cases: Sequence[int]) -> list[float]:
         return [float(p) for p in probabilities(predict_logits(network, self.bags, cases))]
 
     def _new_network(self, any_case: int) -> Network:

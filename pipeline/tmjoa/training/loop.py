@@ -35,6 +35,9 @@ class DivergedError(UserError):
 class Trainer:
     """Trains `network` on `train`, and keeps the weights of the best epoch on `val`.
 
+    Unless `val_may_choose`, `val` is only watched: every epoch is run, the rates fall to zero along
+    half a cosine, and the last weights are kept.
+
     Each epoch draws from its own seed, so a run resumed from `snapshot` ends as an unbroken one.
     """
 
@@ -45,6 +48,7 @@ class Trainer:
     settings: "TrainingSettings"
     seed: int
     tail_settings: "TailSettings | None" = None  # for a network with a tail
+    val_may_choose: bool = True
     curve: list[Epoch] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
 
@@ -56,8 +60,9 @@ class Trainer:
             groups.append({"params": self.network.tail.parameters(), "lr": rate})
         self.optimizer = AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
         factor, patience = self.settings.plateau_factor, self.settings.plateau_patience
+        self.first_rates = [group["lr"] for group in self.optimizer.param_groups]
         self.plateau = None
-        if factor < 1:
+        if factor < 1 and self.val_may_choose:
             self.plateau = ReduceLROnPlateau(self.optimizer, "min", factor, patience, eps=0)
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
@@ -66,7 +71,9 @@ class Trainer:
     @property
     def best_epoch(self) -> int:
         """By validation AUC, then by validation loss."""
-        return max(self.curve, key=lambda epoch: (epoch.val_auc, -epoch.val_loss)).epoch
+        if not self.val_may_choose:
+            return len(self.curve)
+        return max(self.curve, key=lambda epoch: (epoch.val_auc or 0, -epoch.val_loss)).epoch
 
     @property
     def done(self) -> bool:
@@ -117,10 +124,10 @@ class Trainer:
         val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
         if not math.isfinite(val_loss):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
-        val_auc = auc(self.val.labels, logits.numpy())
+        val_auc = auc(self.val.labels, logits.numpy()) if len(set(self.val.labels)) > 1 else None
         record = Epoch(epoch, summed_loss / len(self.train.cases), val_loss, val_auc)
         self.curve.append(record)
-        self._follow_plateau(record)
+        self._lower_rates(record)
         if self.best_epoch == epoch:
             self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
         return record
@@ -141,11 +148,15 @@ class Trainer:
         state = {int(group.removeprefix("adam ")): tensors for group, tensors in groups.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
         for epoch in curve:
-            self._follow_plateau(epoch)
+            self._lower_rates(epoch)
 
-    def _follow_plateau(self, epoch: Epoch) -> None:
+    def _lower_rates(self, epoch: Epoch) -> None:
         if self.plateau:
             self.plateau.step(epoch.val_loss)
+        elif not self.val_may_choose:
+            share = (1 + math.cos(math.pi * epoch.epoch / self.settings.epochs)) / 2
+            for group, rate in zip(self.optimizer.param_groups, self.first_rates, strict=True):
+                group["lr"] = share * rate
 
     def _logits(self, features: Tensor) -> Tensor:
         logits: Tensor = self.network(features, self.settings.precision)

@@ -23,10 +23,19 @@ class LoopHead(Head):
 
         settings = given.settings
         trainer = Trainer(
-            network, given.bags, given.train, given.val, settings, given.seed, settings.finetune
+            network,
+            given.bags,
+            given.train,
+            given.val,
+            settings,
+            given.seed,
+            settings.finetune,
+            given.val_may_choose,
         )
         given.run_epochs(trainer)
-        return Learned({"best_epoch": trainer.best_epoch}, trainer.curve)
+        return Learned(
+            {"best_epoch": trainer.best_epoch} if given.val_may_choose else {}, trainer.curve
+        )
 
     def method(self, settings: "ExperimentSettings") -> str:
         finetune, gamma = settings.finetune, settings.focal_gamma
@@ -52,8 +61,7 @@ class LoopHead(Head):
         seeds = f", and averaged over {settings.seeds} seeds" if settings.seeds > 1 else ""
         return (
             f"trained{start} for up to {settings.epochs} epochs with {', '.join(details)} and "
-            f"{_augmentation(settings)}; it was stopped after {settings.patience} epochs without "
-            f"a better validation AUC, kept at its best epoch{seeds}"
+            f"{_augmentation(settings)}{seeds}"
         )
 
 

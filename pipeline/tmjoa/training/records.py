@@ -20,7 +20,7 @@ class Epoch:
     epoch: int  # counted from 1
     train_loss: float
     val_loss: float
-    val_auc: float
+    val_auc: float | None  # None if the validation cases are of one class
 
 
 @dataclass(frozen=True)
@@ -37,5 +37,5 @@ class FitRecord:
 
     head: HeadSpec
     parameters: int  # that were trained
-    val_auc: float
+    val_scores: list[float]  # raw probabilities
     learned: Learned

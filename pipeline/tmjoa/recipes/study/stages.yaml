@@ -1,9 +1,9 @@
 # The stages of every study; edit params.yaml, not this file.
 #
-#   inputs -+-> resample -+-> slice -+-> embed -> train -+-> evaluate -> report
-#           |             |          +-> finetune -------+
-#           |             +-> contact
-#           +-> split -> (train, finetune, evaluate)
+#   inputs -> resample -+-> slice -+-> embed -> train -+-> evaluate -> report
+#                       |          +-> finetune -------+
+#                       +-> split -> (train, finetune, evaluate)
+#                       +-> contact
 #
 # Each stage depends on its plan, which `inputs` writes: its settings and a hash of its code.
 # `persist` on the metrics turns off DVC's run cache, which would copy pictures and ids into the
@@ -12,28 +12,32 @@ stages:
   inputs:
     cmd: python -m tmjoa.stages inputs
     always_changed: true
+    params:
+      - params.yaml:  # the whole file, since any of its sections may be left out
     outs:
       - data/inputs: {cache: false}
     metrics:
       - metrics/inputs.json: &tracked {cache: false, persist: true}
 
-  split:
-    cmd: python -m tmjoa.stages split
-    deps: [data/inputs/plans/split.json, data/inputs/rows.json, data/inputs/split.json]
-    params: [split]
-    outs:
-      - data/folds.json: {cache: false}
-    metrics:
-      - metrics/split.json: *tracked
-
   resample:
     cmd: python -m tmjoa.stages resample
     deps: [data/inputs/plans/resample.json, data/inputs/scans.json]
-    params: [resample]
     outs:
       - features/volumes: {cache: false}
     metrics:
       - metrics/resample.json: *tracked
+
+  split:
+    cmd: python -m tmjoa.stages split
+    deps:
+      - data/inputs/plans/split.json
+      - data/inputs/rows.json
+      - features/volumes/index.json
+      - split.json  # which it adds new patients to; as an out, DVC would delete it first
+    outs:
+      - data/folds.json: {cache: false}
+    metrics:
+      - metrics/split.json: *tracked
 
   contact:
     cmd: python -m tmjoa.stages contact
@@ -104,7 +108,6 @@ stages:
       - data/folds.json
       - features/volumes/index.json
       - models/runs
-    params: [evaluate]
     outs:
       - models/bundles
       - data/predictions.csv: {cache: false}
