@@ -1,5 +1,7 @@
 import gzip
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import nibabel
@@ -185,3 +187,40 @@ def test_a_sparse_mask_is_neither_constant_nor_padded(tmp_path):
     voxels[1, 1, 1:3] = 1, 2
     volume = read_volume(write_itk(tmp_path / "mask.nii.gz", Volume(voxels, np.eye(4))))
     assert (volume.padding, volume.voxels.sum()) == (None, 3)
+
+
+def test_voxels_that_are_no_numbers_are_counted(tmp_path):
+    voxels = SCAN.voxels.astype(np.float32)
+    assert read_volume(write_itk(tmp_path / "a.nrrd", replace(SCAN, voxels=voxels))).notes == ()
+    voxels[7, 9, 11:14] = np.nan, np.inf, -np.inf
+    (note,) = read_volume(write_itk(tmp_path / "b.nrrd", replace(SCAN, voxels=voxels))).notes
+    assert note.startswith("3 voxels are NaN or infinite")
+
+
+SHORT_OF_MEMORY = """
+import resource, sys
+from pathlib import Path
+import nibabel, psutil, SimpleITK
+from tmjoa.errors import UserError
+from tmjoa.imaging.read import read_volume
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 500_000_000, -1))
+for path in sorted(Path(sys.argv[1]).iterdir()):
+    try:
+        read_volume(path)
+    except UserError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
+def test_too_little_memory_is_named(tmp_path):
+    """Each header announces 2 GB of voxels, and the reader may take 0.5 GB."""
+    header = nifti(SCAN).header
+    header.set_data_shape((1000, 1000, 1000))
+    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(2000)))
+    for name in "a.mha", "a.nrrd":
+        path = write_itk(tmp_path / name, SCAN)
+        path.write_bytes(path.read_bytes().replace(b"48 44 36", b"1000 1000 1000"))
+    command = [sys.executable, "-c", SHORT_OF_MEMORY, tmp_path]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert ["too little free memory" in line for line in lines] == [True] * 3

@@ -1,6 +1,7 @@
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import pydicom
@@ -20,6 +21,7 @@ from tests.imaging.scan_builders import (
 from tmjoa.errors import UserError
 from tmjoa.imaging import limits
 from tmjoa.imaging.read import read_volume
+from tmjoa.imaging.volume import Volume
 
 SCAN = toy_scan(shape=(24, 20, 22))
 OTHER = toy_scan(shape=(22, 20, 22), noise=9)
@@ -147,3 +149,85 @@ def test_threads_read_the_same_compressed_scan(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         for volume in pool.map(read_volume, [tmp_path / "scan.zip"] * 4):
             assert_same_scan(volume, SCAN)
+
+
+def two_passes(slide_mm, first_tags=(), second_tags=(), numbered=False):
+    """A second pass lies half a step above the first, after the head slid forwards."""
+    scan = toy_scan(noise=10)
+    higher = scan.affine + np.outer([0, 0, 0.6, 0], [0, 0, 0, 1])
+    slid = np.roll(toy_scan(noise=12).voxels, slide_mm, axis=1)
+    first = dicom_slices(scan, **dict(first_tags))
+    second = dicom_slices(Volume(slid, higher), **dict(second_tags))
+    for number, image in enumerate(chain(*zip(first, second, strict=True))):
+        image.InstanceNumber = image.InstanceNumber if numbered else number
+    return first + second
+
+
+@pytest.mark.parametrize(
+    ("images", "sign"),
+    [
+        (two_passes(3), "every other slice differs"),
+        (two_passes(3)[:36] + two_passes(3)[48:62], "every other slice differs"),
+        (two_passes(0, {"AcquisitionNumber": 1}, {"AcquisitionNumber": 2}), "AcquisitionNumber"),
+        (two_passes(0, numbered=True), "InstanceNumber"),
+    ],
+    ids=["moved", "partly-overlapping", "acquisition-numbers", "instance-numbers"],
+)
+def test_two_passes_in_one_series_are_refused(tmp_path, images, sign):
+    with pytest.raises(UserError, match=f"two acquisitions that overlap.*{sign}"):
+        read_volume(write_dicom(tmp_path, images))
+
+
+@pytest.mark.parametrize("slices_each", [1, 4])
+def test_acquisitions_that_follow_each_other_are_one_scan(tmp_path, slices_each):
+    images = dicom_slices(OTHER)
+    for k, image in enumerate(images):
+        image.AcquisitionNumber = k // slices_each
+    assert_same_scan(read_volume(write_dicom(tmp_path, images)), OTHER)
+
+
+def test_slices_of_two_pixel_sizes_are_refused(tmp_path):
+    images = dicom_slices(SCAN)[:12] + dicom_slices(SCAN, PixelSpacing=[2, 2])[12:]
+    with pytest.raises(UserError, match="differ in PixelSpacing"):
+        read_volume(write_dicom(tmp_path, images))
+
+
+@pytest.mark.parametrize("numbered_apart", [False, True])
+def test_a_series_for_every_slice_is_one_scan(tmp_path, numbered_apart):
+    images = dicom_slices(SCAN)
+    for k, image in enumerate(images):
+        image.SeriesInstanceUID = f"1.2.4.{k}"
+        image.SeriesNumber = k + 10 if numbered_apart else 1
+    write_dicom(tmp_path / "a", images)
+    assert_same_scan(read_volume(tmp_path), SCAN)
+    write_dicom(tmp_path / "b", dicom_slices(OTHER, **SECOND))
+    with pytest.raises(UserError, match="holds 2 volumes"):
+        read_volume(tmp_path)
+
+
+@pytest.mark.parametrize("keyword", ["ImagesInAcquisition", "NumberOfSeriesRelatedInstances"])
+def test_fewer_slices_than_the_header_counts_are_reported(tmp_path, keyword):
+    images = dicom_slices(SCAN, **{keyword: 24})
+    assert read_volume(write_dicom(tmp_path / "all", images)).notes == ()
+    assert read_volume(write_dicom(tmp_path / "some", images[:20])).notes == (
+        f"its header counts 24 slices ({keyword}), and it holds 20",
+    )
+
+
+def test_archives_that_we_cannot_open_are_not_called_damaged(export, tmp_path):
+    with zipfile.ZipFile(tmp_path / "windows.zip", "w") as archive:
+        archive.writestr("IM0", b"its content is never reached")
+        archive.getinfo("IM0").compress_type = 9
+    shutil.make_archive(tmp_path / "disc", "gztar", export)
+    for name, cause in ("windows.zip", "Deflate64"), ("disc.tar.gz", "not a zip"):
+        with pytest.raises(UserError, match=f"{cause}.*; unpack it"):
+            read_volume(tmp_path / name)
+
+
+def test_an_encoding_that_we_cannot_read_is_named(tmp_path):
+    images = dicom_slices(SCAN)
+    for image in images:
+        image.compress(RLELossless)
+        image.file_meta.TransferSyntaxUID = pydicom.uid.MPEG2MPML
+    with pytest.raises(UserError, match=r"encoded as MPEG2.*uncompressed"):
+        read_volume(write_dicom(tmp_path, images))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.limits import check_shape
+from tmjoa.imaging.passes import check_one_pass
 from tmjoa.imaging.pixels import decode_frames
 from tmjoa.imaging.series import Image, choose_series, dicom_images, is_volume
 from tmjoa.imaging.stack import stack_slices
@@ -23,6 +24,8 @@ TOWARDS = {
     "A": (0, -1, 0),
     "F": (0, 0, -1),
 }
+COUNT_KEYWORDS = ("ImagesInAcquisition", "NumberOfSeriesRelatedInstances", "NumberOfSlices")
+MAX_SKEW_COSINE = 0.05  # between rows and columns, which DICOM requires to be at right angles
 
 
 def read_dicom(path: Path, series: str | None) -> Volume:
@@ -41,38 +44,70 @@ def read_dicom(path: Path, series: str | None) -> Volume:
         if not is_volume(images):
             raise UserError("it holds only 2D images or scouts, and this study needs a 3D scan")
         check_shape(shape)
-        images.sort(key=lambda image: int(image.header.get("InstanceNumber") or 0))
-        axes, oriented = _plane_axes(images[0])
-        positions, placed, notes = _positions(images, np.cross(*axes.T))
+        images.sort(key=lambda image: image.number("InstanceNumber", 0))
+        directions, oriented, notes = _directions(images[0])
+        normal = np.cross(*directions.T)
+        positions, placed, placing_notes = _positions(images, normal)
+        axes = directions * _pixel_mm(images)
         voxels = decode_frames(images)
+    check_one_pass(images, positions @ normal, voxels)
+    notes += placing_notes + _shortfall(images[0], len(voxels))
     volume = stack_slices(Volume(voxels, np.eye(4), notes=notes), axes, positions)
     return replace(volume, oriented=oriented and placed)
 
 
-def _plane_axes(image: Image) -> tuple[NDArray[np.float64], bool]:
-    """The LPS step to the next column and to the next row, shape (3, 2), and if it is known."""
-    spacing = image.value("PixelSpacing", "PixelMeasuresSequence")
-    if not spacing or min(spacing) <= 0:
+def _pixel_mm(images: list[Image]) -> NDArray[np.float64]:
+    """The distance to the next column and to the next row."""
+    stated = [image.numbers("PixelSpacing", 2, "PixelMeasuresSequence") for image in images]
+    spacings = np.array([spacing for spacing in stated if spacing])
+    if not spacings.size or spacings.min() <= 0:
         raise UserError("it gives no pixel size (PixelSpacing); export the volume again as CT")
-    cosines = image.value("ImageOrientationPatient", "PlaneOrientationSequence")
-    letters = list(image.header.get("PatientOrientation") or ())
-    if not cosines and len(letters) == 2 and set(letters) <= TOWARDS.keys():
-        cosines = [*TOWARDS[letters[0]], *TOWARDS[letters[1]]]
-    known = bool(cosines) and any(cosines)
-    directions = np.array(cosines if known else AXIAL, float).reshape(2, 3).T
-    # PixelSpacing gives the distance between rows first.
-    return directions / np.linalg.norm(directions, axis=0) * np.array(spacing, float)[::-1], known
+    if not np.allclose(spacings, spacings[0], rtol=0.01):
+        raise UserError(
+            "its slices differ in PixelSpacing, as two scans would; "
+            "move each scan into a folder of its own"
+        )
+    return np.asarray(spacings[0, ::-1])  # PixelSpacing gives the distance between rows first.
+
+
+def _directions(image: Image) -> tuple[NDArray[np.float64], bool, tuple[str, ...]]:
+    """Unit vectors along a row and down a column, shape (3, 2), if they are sure, and notes."""
+    letters = [word[:1] for word in image.header.get("PatientOrientation") or ()]
+    lettered = None
+    if len(letters) == 2 and set(letters) <= TOWARDS.keys():
+        lettered = np.array([TOWARDS[letter] for letter in letters], float).T
+    if not any(cosines := image.cosines() or ()):
+        axial = np.reshape(AXIAL, (2, 3)).T.astype(float)
+        return (axial, False, ()) if lettered is None else (lettered, True, ())
+    directions = np.reshape(cosines, (2, 3)).T
+    lengths = np.linalg.norm(directions, axis=0)
+    if abs(np.dot(*directions.T)) >= MAX_SKEW_COSINE * lengths.prod():
+        raise UserError(
+            "its ImageOrientationPatient does not give two directions at right angles; "
+            "export the scan again"
+        )
+    directions = directions / lengths
+    if lettered is None or (np.sum(lettered * directions, axis=0) > 0.5).all():
+        return directions, True, ()
+    note = "its PatientOrientation contradicts its ImageOrientationPatient"
+    if np.dot(lettered[0], directions[0]) < -0.5:
+        return directions, False, (f"{note}, so the patient's left is unknown",)
+    return directions, True, (f"{note}, which was followed",)
+
+
+def _shortfall(image: Image, slices: int) -> tuple[str, ...]:
+    """Slices lost from either end leave no gap, so only a count in the header shows them."""
+    for keyword in COUNT_KEYWORDS:
+        if (counted := image.counter(keyword)) > slices:
+            return (f"its header counts {counted:g} slices ({keyword}), and it holds {slices}",)
+    return ()
 
 
 def _positions(
     images: list[Image], normal: NDArray[Any]
 ) -> tuple[NDArray[np.float64], bool, tuple[str, ...]]:
     """Each frame's first pixel in LPS, whether the file settles their direction, and notes."""
-    stated = [
-        image.value("ImagePositionPatient", "PlanePositionSequence", frame)
-        for image in images
-        for frame in range(image.frames)
-    ]
+    stated = [image.position(frame) for image in images for frame in range(image.frames)]
     known = np.array([position for position in stated if position], float).reshape(-1, 3)
     normal = normal / np.linalg.norm(normal)
     # Some exporters copy one position into every slice, which places none of them.
@@ -98,18 +133,18 @@ def _positions(
     offsets = np.array(first.header.get("GridFrameOffsetVector") or [], float)
     if offsets.size == len(stated):
         return origin + np.outer(offsets - offsets[0], normal), True, ()
-    locations = [image.header.get("SliceLocation") for image in images]
-    if len(images) == len(stated) and None not in locations and len(set(locations)) > 1:
+    locations = [image.number("SliceLocation", np.nan) for image in images]
+    if len(images) == len(stated) and np.ptp(locations) > 0:
         # A location has no stated sign; on axial slices it is z by convention.
         upwards = normal if normal[2] >= 0 else -normal
         heights = np.array(locations, float)
         origin = origin - upwards * (origin @ upwards)
         return origin + np.outer(heights, upwards), abs(normal[0]) < 0.5, ()
     for keyword in ("SpacingBetweenSlices", "SliceThickness"):
-        if spacing := float(first.value(keyword, "PixelMeasuresSequence") or 0):
+        if spacing := first.number(keyword, 0, "PixelMeasuresSequence"):
             note = (
                 f"the slices have no positions, so they were stacked {abs(spacing):g} mm apart "
-                f"({keyword}) in their stored order; check that the head is upright"
+                f"({keyword}) in their stored order; check that the head is not upside down"
             )
             # Stacked the wrong way, axial slices turn the head over but keep its sides.
             return origin + np.outer(counts * spacing, normal), abs(normal[0]) < 0.5, (note,)

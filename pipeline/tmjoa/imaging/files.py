@@ -1,5 +1,6 @@
 """Which files make up a scan. Standard library only: every run imports this to hash scans."""
 
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -13,6 +14,12 @@ NRRD_SUFFIXES = (".nrrd", ".nhdr")
 META_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + META_SUFFIXES
 MAX_HEADER_BYTES = 1 << 20
+TOO_LITTLE_MEMORY = (
+    "there is too little free memory for this scan; close other programs, use a machine with "
+    "more memory, or export a smaller field around the joints"
+)
+# How ITK, GDCM and Python's threads say that memory ran out, none of them with a MemoryError.
+_NO_MEMORY = re.compile(r"bad.alloc|(failed to|cannot) allocate|can't start new thread", re.I)
 # Browsing a folder writes these, and that must not make its scan look changed.
 _BROWSER_FILES = {".ds_store", "thumbs.db", "desktop.ini"}
 
@@ -39,13 +46,31 @@ def reading(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: {error}") from error
     except PermissionError as error:
         raise UserError(f"{path}: you have no permission to read it; ask its owner") from error
-    except (MemoryError, ImportError):
+    except ImportError:
         raise
     except Exception as error:  # The decoders raise a dozen unrelated types for a damaged file.
+        if is_out_of_memory(error):
+            raise UserError(f"{path}: {TOO_LITTLE_MEMORY}") from error
+        if is_machines_fault(error):
+            raise UserError(
+                f"{path}: the system failed while it was read ({error}); "
+                "check its drive and the temporary folder, and try again"
+            ) from error
         reason = (str(error).strip().splitlines() or [type(error).__name__])[-1]
         raise UserError(
             f"{path}: it is truncated or damaged ({reason}); copy or export it again"
         ) from error
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
+def is_machines_fault(error: Exception) -> bool:
+    """Whether memory or a drive failed, which says nothing about the file."""
+    # A damaged file can send a reader to a place that does not exist, which is EINVAL.
+    from_system = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+    return from_system or is_out_of_memory(error)
 
 
 def header_fields(path: Path) -> tuple[dict[str, str], list[str]]:

@@ -10,17 +10,26 @@ from typing import Any
 
 import numpy as np
 import pydicom
+import pydicom.uid
 from numpy.typing import NDArray
 from pydicom.pixels.utils import pixel_array
 from pydicom.uid import UID, CTImageStorage, ImplicitVRLittleEndian
 
 from tmjoa.errors import UserError
+from tmjoa.imaging.files import is_machines_fault
 from tmjoa.imaging.series import Image
 
 MAX_DECODERS = 8
 PIXEL_KEYWORDS = (
     *("SamplesPerPixel", "NumberOfFrames", "Rows", "Columns", "BitsAllocated", "BitsStored"),
     *("HighBit", "PixelRepresentation", "PixelData"),
+)
+READABLE_SYNTAXES = (
+    *pydicom.uid.UncompressedTransferSyntaxes,
+    *pydicom.uid.RLETransferSyntaxes,
+    *pydicom.uid.JPEGTransferSyntaxes,
+    *pydicom.uid.JPEGLSTransferSyntaxes,
+    *(pydicom.uid.JPEG2000Lossless, pydicom.uid.JPEG2000),
 )
 
 
@@ -29,7 +38,7 @@ def decode_frames(images: list[Image]) -> NDArray[Any]:
     header = images[0].header
     shape = (sum(image.frames for image in images), header.Rows, header.Columns)
     # The codecs release the GIL, and JPEG 2000 takes far longer than all else about a scan.
-    compressed = _syntax(header).is_compressed
+    compressed = _syntax(header) not in pydicom.uid.UncompressedTransferSyntaxes
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_DECODERS))
     try:
         stored = (pool.map if compressed else map)(_stored_values, images)
@@ -57,8 +66,8 @@ def _rescaled(image: Image, stored: NDArray[Any]) -> Iterator[NDArray[Any]]:
     sign = -1 if image.header.get("PhotometricInterpretation") == "MONOCHROME1" else 1
     for frame, plane in enumerate(stored):
         slope, intercept = (
-            sign * float(image.value(keyword, "PixelValueTransformationSequence", frame) or default)
-            for keyword, default in (("RescaleSlope", 1), ("RescaleIntercept", 0))
+            sign * (image.number(keyword, 0, "PixelValueTransformationSequence", frame) or default)
+            for keyword, default in (("RescaleSlope", 1.0), ("RescaleIntercept", 0.0))
         )
         if (slope, intercept) == (1, 0):
             yield plane
@@ -79,8 +88,15 @@ def _stored_values(image: Image) -> NDArray[Any]:
             return _decompressed(dataset).reshape(shape)
         return pixel_array(dataset, view_only=True, allow_excess_frames=False).reshape(shape)
     except (ValueError, RuntimeError, AttributeError, OSError, EOFError) as error:
+        if is_machines_fault(error):
+            raise
+        if (syntax := _syntax(image.header)) not in READABLE_SYNTAXES:
+            raise UserError(
+                f"the pixels of {image.name} are encoded as {syntax.name}, which tmjoa cannot "
+                "read; export the scan uncompressed"
+            ) from error
         raise UserError(
-            f"the pixels of {image.name} are truncated, damaged or in an unknown encoding; "
+            f"the pixels of {image.name} are truncated or damaged; "
             "export it again, uncompressed if you can"
         ) from error
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import NIFTI_SUFFIXES, VOLUME_SUFFIXES, reading
-from tmjoa.imaging.formats import read_itk, read_nifti
+from tmjoa.imaging.formats import read_itk
 from tmjoa.imaging.identity import scan_identity
 from tmjoa.imaging.padding import mark_padding, probe
 from tmjoa.imaging.volume import Volume
@@ -29,8 +29,12 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
             from tmjoa.imaging.dicom import read_dicom
 
             volume = read_dicom(path, series)
+        elif name.endswith(NIFTI_SUFFIXES):
+            from tmjoa.imaging.nifti import read_nifti
+
+            volume = read_nifti(path)
         else:
-            volume = read_nifti(path) if name.endswith(NIFTI_SUFFIXES) else read_itk(path)
+            volume = read_itk(path)
         if not (np.isfinite(volume.affine).all() and abs(np.linalg.det(volume.affine)) > 0):
             raise UserError("its voxel size or orientation is not valid; export it again")
         if not volume.oriented:
@@ -38,8 +42,17 @@ def read_volume(path: Path, series: str | None = None) -> Volume:
         # A small structure can fall between the probed rows, so all are read before refusing.
         if not (_varies(probe(volume.voxels)) or _varies(volume.voxels)):
             raise UserError("every voxel has the same value; export it again")
+        if lost := _count_not_finite(volume.voxels):
+            note = f"{lost:,} voxels are NaN or infinite, and count as outside the field"
+            volume = replace(volume, notes=(*volume.notes, note))
         identity = volume.identity or scan_identity(volume.voxels)
         return mark_padding(replace(volume, identity=identity))
+
+
+def _count_not_finite(voxels: NDArray[Any]) -> int:
+    if voxels.dtype.kind != "f":
+        return 0
+    return voxels.size - sum(int(np.count_nonzero(np.isfinite(plane))) for plane in voxels)
 
 
 def _varies(values: NDArray[Any]) -> bool:

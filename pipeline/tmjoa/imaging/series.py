@@ -1,18 +1,20 @@
 """Find the images in a DICOM export by their content, and choose the series that is the scan."""
 
+import math
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pydicom
+from pydicom.multival import MultiValue
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.files import VOLUME_SUFFIXES, scan_files
+from tmjoa.imaging.files import VOLUME_SUFFIXES, is_machines_fault, scan_files
 from tmjoa.imaging.limits import check_files
 
 # Real exports break the standard in small ways, each of which would print a warning per slice.
@@ -21,6 +23,10 @@ pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
 DICOMDIR_CLASS = "1.2.840.10008.1.3.10"
 # Beside a stack of at least this many slices, a shorter one is a preview or a few reformats.
 FULL_STACK = 16
+SERIES_KEYWORDS = ("SeriesInstanceUID", "SeriesNumber")
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+DEFLATE64 = 9
+OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".iso")
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,42 @@ class Image:
                 return items[0].get(keyword)
         return self.header.get(keyword)
 
+    def numbers(
+        self, keyword: str, count: int, group: str | None = None, frame: int = 0
+    ) -> list[float] | None:
+        """An attribute of `count` numbers, or None if it is absent or blank."""
+        value = self.value(keyword, group, frame) if group else self.header.get(keyword)
+        parts = list(value) if isinstance(value, MultiValue | list) else [value]
+        if all(part in (None, "") for part in parts):
+            return None
+        with suppress(ValueError, TypeError):
+            # Exporters on a computer set to a European language write decimal commas.
+            numbers = [float(p.replace(",", ".") if isinstance(p, str) else p) for p in parts]
+            if len(numbers) == count and all(map(math.isfinite, numbers)):
+                return numbers
+        wanted, text = f"{count} numbers" if count > 1 else "a number", "\\".join(map(str, parts))
+        raise UserError(
+            f"the {keyword} of {self.name} must be {wanted}, and is '{text[:80]}'; "
+            "export the scan again"
+        )
+
+    def number(
+        self, keyword: str, default: float, group: str | None = None, frame: int = 0
+    ) -> float:
+        return (self.numbers(keyword, 1, group, frame) or [default])[0]
+
+    def counter(self, keyword: str) -> float:
+        """A number that the scan can be read without: NaN if it is absent or malformed."""
+        with suppress(UserError):
+            return self.number(keyword, math.nan)
+        return math.nan
+
+    def position(self, frame: int = 0) -> list[float] | None:
+        return self.numbers("ImagePositionPatient", 3, "PlanePositionSequence", frame)
+
+    def cosines(self) -> list[float] | None:
+        return self.numbers("ImageOrientationPatient", 6, "PlaneOrientationSequence")
+
 
 @contextmanager
 def dicom_images(path: Path) -> Iterator[list[Image]]:
@@ -57,6 +99,12 @@ def dicom_images(path: Path) -> Iterator[list[Image]]:
             check_files(len(members), sum(member.file_size for member in members))
             if any(member.flag_bits & 1 for member in members):
                 raise UserError("the zip has a password; unpack it and give the folder")
+            if unknown := {member.compress_type for member in members} - set(ZIP_METHODS):
+                method = "Deflate64" if DEFLATE64 in unknown else f"method {min(unknown)}"
+                raise UserError(
+                    f"the zip is compressed with {method}, which tmjoa cannot read; "
+                    "unpack it and give the folder"
+                )
             members.sort(key=lambda member: member.filename)
             yield _images([(m.filename, partial(archive.open, m)) for m in members])
     else:
@@ -68,10 +116,7 @@ def dicom_images(path: Path) -> Iterator[list[Image]]:
 
 def choose_series(images: list[Image], series: str | None) -> list[Image]:
     """The images of the one volume in an export, or of the one that `series` names."""
-    groups = defaultdict(list)
-    for image in images:
-        groups[_stack_key(image)].append(image)
-    stacks = sorted(_by_orientation(list(groups.values())), key=_size, reverse=True)
+    stacks = sorted(_by_orientation(_by_series(images)), key=_size, reverse=True)
     if series is not None:
         wanted = str(int(series)) if series.strip().isdecimal() else series.strip()
         named = [stack for stack in stacks if wanted in _names(stack)]
@@ -111,6 +156,8 @@ def _images(files: list[tuple[str, Callable[[], IO[bytes]]]]) -> list[Image]:
             try:
                 header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
             except Exception as error:
+                if is_machines_fault(error):
+                    raise
                 if bare:
                     continue
                 raise UserError(f"{name} is truncated or damaged; export it again") from error
@@ -121,7 +168,11 @@ def _images(files: list[tuple[str, Callable[[], IO[bytes]]]]) -> list[Image]:
     if images:
         return images
     if inner := [name for name, _ in files if name.lower().endswith((*VOLUME_SUFFIXES, ".zip"))]:
-        raise NoDicomError(f"it holds no DICOM images, but it holds {inner[0]}; name that file")
+        raise NoDicomError(
+            f"it holds no DICOM images, but it holds {inner[0]}; name that file, outside any zip"
+        )
+    if packed := [name for name, _ in files if name.lower().endswith(OTHER_ARCHIVES)]:
+        raise NoDicomError(f"{packed[0]} is an archive, but not a zip; unpack it first")
     raise NoDicomError(
         "no DICOM image was found in it; give a 3D scan as DICOM (a folder, a zip or one "
         "multi-frame file), NIfTI, NRRD or MHA, not a 2D picture or a viewer's own format"
@@ -132,10 +183,17 @@ class NoDicomError(UserError):
     """The path holds no DICOM image."""
 
 
-def _stack_key(image: Image) -> tuple[object, ...]:
-    header = image.header
-    keywords = ("SeriesInstanceUID", "SeriesNumber", "Rows", "Columns", "SamplesPerPixel")
-    return *(str(header.get(word)) for word in keywords), "LOCALIZER" in _image_type(image)
+def _by_series(images: list[Image]) -> list[list[Image]]:
+    """Some anonymisers give each slice a series of its own, and such a series says nothing."""
+    names = [[(key, str(image.header.get(key))) for key in SERIES_KEYWORDS] for image in images]
+    uses = Counter(name for pair in names for name in pair)
+    groups = defaultdict(list)
+    for image, pair in zip(images, names, strict=True):
+        is_slice = image.frames == 1 and "ImagePositionPatient" in image.header
+        series = [name for name in pair if uses[name] > 1 or not is_slice]
+        size = [image.header.get(word) for word in ("Rows", "Columns", "SamplesPerPixel")]
+        groups[*series, *size, "LOCALIZER" in _image_type(image)].append(image)
+    return list(groups.values())
 
 
 def _by_orientation(groups: list[list[Image]]) -> list[list[Image]]:
@@ -144,8 +202,7 @@ def _by_orientation(groups: list[list[Image]]) -> list[list[Image]]:
     for group in groups:
         found: list[tuple[list[float], list[Image]]] = []
         for image in group:
-            cosines = image.value("ImageOrientationPatient", "PlaneOrientationSequence")
-            cosines = [float(cosine) for cosine in cosines or [0] * 6]
+            cosines = image.cosines() or [0.0] * 6
             for known, stack in found:
                 if max(abs(a - b) for a, b in zip(known, cosines, strict=True)) < 2e-3:
                     stack.append(image)
@@ -172,8 +229,8 @@ def _size(stack: list[Image]) -> int:
 
 def _names(stack: list[Image]) -> tuple[str, str]:
     header = stack[0].header
-    number = header.get("SeriesNumber")
-    return "?" if number is None else str(int(number)), str(header.get("SeriesInstanceUID"))
+    number = stack[0].numbers("SeriesNumber", 1)
+    return str(int(number[0])) if number else "?", str(header.get("SeriesInstanceUID"))
 
 
 def _listing(stacks: list[list[Image]]) -> str:
