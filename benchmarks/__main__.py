@@ -10,6 +10,7 @@ NAMES = (
     "coverage",
     *("finetune-step", "finetune-run", "grid", "embed", "heads", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "heat-maps"),
+    "locator-slips",
 )
 
 

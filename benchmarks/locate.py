@@ -23,7 +23,7 @@ from tmjoa.imaging.read import read_volume
 from tools.fit_locator import Centres, read_centres
 
 SIZE, VOXEL_MM = np.array([536, 536, 440]), 0.3
-HEAD = "neck-j2k.zip"
+HEAD = "heads/neck-j2k.zip"
 REPEATS = 3
 # What a user waits for, imports included.
 CHILD = """
@@ -33,13 +33,13 @@ from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.params import ResampleSettings
 joints = MODALITIES["cbct"].prepare(Path(sys.argv[1]), None, [Placement()], ResampleSettings())
-print(json.dumps({joint.side: joint.facts["centre_lps"] for joint in joints}))
+print(json.dumps({joint.side: joint.origin.centre_lps for joint in joints}))
 """
 
 
 def run() -> dict[str, float | str]:
     """The median seconds and the peak memory, for DICOM and (`nii_gz_`) for NIfTI."""
-    head = alter.Head(read_volume(DATA / "heads" / HEAD), read_centres(DATA)[HEAD])
+    head = alter.Head(read_volume(DATA / HEAD), read_centres(DATA)[HEAD])
     low = head.middle - (80, 115, 90)
     head = alter.field(head, low, low + SIZE * VOXEL_MM, VOXEL_MM)
     head = alter.expose(head, np.random.default_rng(0))

@@ -7,6 +7,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import ndimage
 from benchmarks import altered_heads as alter
 from benchmarks.altered_heads import Head
 from tmjoa.imaging.centres import is_single_joint
+from tmjoa.imaging.label_maps import mandible_in
 from tmjoa.imaging.locator.search import (
     Match,
     Templates,
@@ -30,12 +32,13 @@ from tmjoa.imaging.placement import SIDES
 from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Volume
 from tmjoa.phantom.cbct import make_head, make_joint
-from tools.fit_locator import Centres, fit, joints_of, mean_mandible, read_centres
+from tools.fit_locator import Centres, fit, fitted_joints, mean_mandible, read_centres
 
 DATA = Path(os.environ.get("TMJOA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 WITHIN_MM = 6.0
 # In these the mouth is shut and the scan takes in enough of the ramus to move it.
-CAN_OPEN = ("thick.nrrd", "cranium.nii.gz", "dummy.mha")
+CAN_OPEN = ("heads/thick.nrrd", "heads/cranium.nii.gz", "heads/dummy.mha")
+INTERCEPT_HU = {"more-heads/coarse.nii.gz": -1024}  # its file has lost it
 
 Outcome = tuple[Centres, list[Match], float]  # the truth, the joints reported, the best score
 
@@ -51,21 +54,24 @@ def run() -> dict[str, float | str]:
 
 
 def leave_one_out(data: Path, seed: int = 1, dental_mm: float = 0.3) -> dict[str, list[Outcome]]:
-    """Fit without each head in turn, and search it and its altered copies."""
-    heads = {
-        name: Head(read_volume(data / "heads" / name), centres)
-        for name, centres in read_centres(data).items()
-    }
-    joints = {name: joints_of(read_tissue(h.volume), h.centres) for name, h in heads.items()}
-    mandible = mean_mandible(data)
+    """Search each head and its altered copies, with templates that have not seen it."""
     groups = defaultdict(list)
-    for index, (name, head) in enumerate(heads.items()):
-        others = [joint for other in heads if other != name for joint in joints[other]]
-        model = make_model(fit(others, mandible))
+    for index, (name, head, model) in enumerate(unseen_heads(data)):
         rng = np.random.default_rng([seed, index])
         for group, case in _cases(head, name in CAN_OPEN, rng, dental_mm):
             groups[group].append(_outcome(case, model))
     return groups
+
+
+def unseen_heads(data: Path) -> Iterator[tuple[str, Head, Templates]]:
+    """Each public head, with the shipped templates or, if it is in them, ones fitted without it."""
+    joints, mandible = fitted_joints(data), mean_mandible(data)
+    for name, centres in read_centres(data).items():
+        others = [joint for other in joints if other != name for joint in joints[other]]
+        templates = make_model(fit(others, mandible)) if name in joints else fitted_templates()
+        scan = read_volume(data / name)
+        in_hu = replace(scan, voxels=scan.voxels + np.int16(INTERCEPT_HU.get(name, 0)))
+        yield name, Head(in_hu, centres), templates
 
 
 def phantoms() -> dict[str, list[Outcome]]:
@@ -85,8 +91,8 @@ def phantoms() -> dict[str, list[Outcome]]:
 def masks(data: Path) -> dict[str, float | str]:
     found = {}
     for path in sorted((data / "mandibles").iterdir()):
-        mask = read_volume(path)
-        found[path.name] = mask_condyles(mask, mask)
+        labels = read_volume(path)
+        found[path.name] = mask_condyles(mandible_in(labels, labels), labels)
     apart = [np.linalg.norm(np.subtract(*c.values())) for c in found.values() if len(c) == 2]
     return {
         "masks": len(found),

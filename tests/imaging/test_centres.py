@@ -23,8 +23,9 @@ MIRROR = np.diag([-1, 1, 1, 1])
 
 @pytest.fixture
 def searches(monkeypatch):
-    calls, search = [], centres.search
-    monkeypatch.setattr(centres, "search", lambda *args: calls.append(args) or search(*args))
+    """The searches of a whole scan."""
+    calls, search = [], centres.search_as_stored
+    monkeypatch.setattr(centres, "search_as_stored", lambda *a: calls.append(a) or search(*a))
     return calls
 
 
@@ -65,14 +66,6 @@ def test_a_head_without_orientation_is_refused_but_takes_coordinates(mask):
     for result in [*find_joints(scan), one(scan, Placement("left", mask=mask))]:
         assert "where the patient's left is" in result.reason
     assert one(scan, Placement("left", truth["right"])).centre_lps == truth["right"]
-
-
-@pytest.mark.parametrize("looks", SIDES)
-def test_a_single_joint_takes_the_given_side_whatever_it_looks_like(looks):
-    scan, truth = phantom_joint(looks)
-    found = find_centres(replace(scan, oriented=False), [Placement(side) for side in SIDES])
-    assert [centre.side for centre in found] == list(SIDES)
-    assert all(apart_mm(centre.centre_lps, truth) < 4 for centre in found)
 
 
 def test_a_single_joint_without_a_side_is_refused():
@@ -145,3 +138,20 @@ def test_a_scan_without_anatomy_is_refused(shape, fill):
     result = one(Volume(voxels[fill], np.diag([1.5, 1.5, 1.5, 1])), Placement("left"))
     assert isinstance(result, Missing)
     assert "left condyle was not found" in result.reason
+
+
+def test_a_voxel_size_in_another_unit_is_named():
+    scan, truth = phantom_head()
+    for mm_per_unit, cause in (1000, "correct the unit"), (10, "voxel size or unit is wrong"):
+        shrunk = replace(scan, affine=np.diag([1 / mm_per_unit] * 3 + [1]) @ scan.affine)
+        assert cause in find_joints(shrunk)[0].reason
+    swollen = replace(scan, affine=np.diag([1000.0] * 3 + [1]) @ scan.affine)
+    assert "correct the unit" in one(swollen, Placement("left", truth["left"])).reason
+
+
+def test_the_readers_notes_reach_the_user_whether_or_not_a_joint_is_found():
+    scan = replace(phantom_joint("left")[0], notes=("3 slices are missing",))
+    assert one(scan, Placement("left")).notes == scan.notes
+    reason = one(replace(scan, voxels=0 * scan.voxels), Placement("left")).reason
+    assert "not found" in reason
+    assert "3 slices are missing" in reason

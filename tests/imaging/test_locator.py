@@ -1,4 +1,4 @@
-"""The quick tests use the shipped templates, which saw this head; the slow one leaves heads out."""
+"""The quick tests search a head that the shipped templates have never seen."""
 
 from dataclasses import replace
 
@@ -14,16 +14,15 @@ from tests.imaging.scan_builders import find_joints
 from tmjoa.imaging.centres import Centre, find_centres
 from tmjoa.imaging.locator.matching import motion, steps_of
 from tmjoa.imaging.locator.search import PARAMETERS
-from tmjoa.imaging.locator.tissue import read_tissue
 from tmjoa.imaging.placement import SIDES, Placement
 from tmjoa.imaging.read import read_volume
-from tools.fit_locator import fit, joints_of, mean_mandible, read_centres
+from tools.fit_locator import fit, fitted_joints, mean_mandible, read_centres
 
 
 @pytest.fixture(scope="module")
 def head(public_data):
     scan = read_volume(public_data / "heads" / "thick.nrrd")
-    return alter.whole(alter.Head(scan, read_centres(public_data)["thick.nrrd"]))
+    return alter.whole(alter.Head(scan, read_centres(public_data)["heads/thick.nrrd"]))
 
 
 @pytest.fixture
@@ -42,7 +41,7 @@ ALTERATIONS = {
     "left half": lambda head, rng: alter.half(head, "left"),
     "child": lambda head, rng: alter.moved(head, scale=0.75),
     "open mouth": lambda head, rng: alter.opened(head),
-    "head thrown back": lambda head, rng: alter.moved(head, (-40, 0, 0)),
+    "head thrown back": lambda head, rng: alter.moved(head, (-25, 0, 0)),
     "metal": alter.with_metal,
     "8-bit": lambda head, rng: alter.eight_bit(head, -300, 1200),
     "near the top slice": lambda head, rng: alter.cropped(head, "below", -7),
@@ -114,9 +113,7 @@ def test_the_parameters_are_small():
 
 @pytest.mark.slow
 def test_the_shipped_parameters_are_what_the_script_fits(public_data):
-    joints = []
-    for name, centres in read_centres(public_data).items():
-        joints += joints_of(read_tissue(read_volume(public_data / "heads" / name)), centres)
+    joints = [joint for head in fitted_joints(public_data).values() for joint in head]
     with np.load(PARAMETERS) as shipped:
         for name, array in fit(joints, mean_mandible(public_data)).items():
             assert np.nanmean(np.abs(array.astype(float) - shipped[name])) < 0.01

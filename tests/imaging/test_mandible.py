@@ -6,7 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from tests.imaging.jaw_builders import CONDYLES, apart_mm, toy_mandible
 from tmjoa.errors import UserError
-from tmjoa.imaging.mandible import mandible_points, mask_condyles
+from tmjoa.imaging.label_maps import mandible_in
+from tmjoa.imaging.mandible import mandible_points, mask_condyles, shaped_condyles
 from tmjoa.imaging.read import read_volume
 
 JAW = toy_mandible()
@@ -25,12 +26,10 @@ def test_the_condyles_are_found_however_the_head_is_turned(turn_deg):
     assert_found(mask_condyles(mask, mask), {s: move[:3, :3] @ c for s, c in CONDYLES.items()})
 
 
-def test_a_label_map_gives_its_mandible_and_specks_are_ignored():
-    labels = 2 * JAW.voxels
-    labels[-8:] = 1
-    labels[76, -3:, :3] = 2
-    assert_found(mask_condyles(replace(JAW, voxels=labels), JAW), CONDYLES)
-    assert_found(mask_condyles(replace(JAW, voxels=255 * JAW.voxels), JAW), CONDYLES)
+def test_specks_are_ignored():
+    voxels = 255 * JAW.voxels
+    voxels[76, -3:, :3] = 255
+    assert_found(mask_condyles(replace(JAW, voxels=voxels), JAW), CONDYLES)
 
 
 def test_half_a_mandible_gives_one_centre_without_a_side():
@@ -48,13 +47,9 @@ def test_the_scans_edge_cuts_a_condyle_off_but_the_masks_does_not():
     assert_found(mask_condyles(replace(JAW, voxels=JAW.voxels[:75]), JAW), CONDYLES)
 
 
-@pytest.mark.parametrize(
-    ("voxels", "message"),
-    [(0 * JAW.voxels, "no mandible"), (JAW.voxels * np.arange(133), "values besides 0")],
-)
-def test_other_volumes_are_refused(voxels, message):
-    with pytest.raises(UserError, match=message):
-        mask_condyles(replace(JAW, voxels=voxels), JAW)
+def test_an_empty_mask_is_refused():
+    with pytest.raises(UserError, match="no mandible"):
+        mask_condyles(replace(JAW, voxels=0 * JAW.voxels), JAW)
 
 
 @pytest.mark.slow
@@ -62,8 +57,10 @@ def test_every_condyle_of_the_public_masks(public_data):
     paths = sorted((public_data / "mandibles").iterdir())
     assert len(paths) == 36
     for path in paths:
-        mask = read_volume(path)
-        found, points = mask_condyles(mask, mask), mandible_points(mask)
+        labels = read_volume(path)
+        mask = mandible_in(labels, labels)
+        found, points = mask_condyles(mask, labels), mandible_points(mask)
+        assert shaped_condyles(mask, labels) == list(found.values())
         if path.name == "TCGA-CV-A6JY.nrrd":  # this mask has no left ramus
             assert list(found) == ["right"]
         else:

@@ -20,13 +20,16 @@ def locate(
     side: Side = None,
     series: Series = None,
     mask: Mask = None,
+    mirrored: Annotated[bool, Option("--mirrored", help="The scan is a mirror image.")] = False,
     markups: Annotated[Path | None, Option(help="A folder for 3D Slicer markups.")] = None,
     json: Json = False,
 ) -> None:
     """Find the condyles."""
     from tmjoa.imaging.centres import Centre
 
-    results = tmjoa.locate(scans, side=side, series=series, mask=mask, markups=markups)
+    results = tmjoa.locate(
+        scans, side=side, series=series, mask=mask, mirrored=mirrored, markups=markups
+    )
     found = [
         {"scan": scan, "side": joint.side}
         | {axis: round(value, 2) for axis, value in zip("xyz", joint.centre_lps, strict=True)}
@@ -38,6 +41,9 @@ def locate(
         print_json(found)
     elif found:
         print_table(list(found[0]), [list(row.values()) for row in found])
+    centres = [(scan, joint) for scan, joint in results if isinstance(joint, Centre)]
+    for line in dict.fromkeys(f"{scan}: {note}" for scan, joint in centres for note in joint.notes):
+        remark(f"Take care: {line}")
     missing = [(scan, joint) for scan, joint in results if not isinstance(joint, Centre)]
     _report_missing("Not found", missing, {row["scan"] for row in found})
 

@@ -14,6 +14,8 @@ from tmjoa.imaging.volume import Point, Volume
 LEVELS_MM = 40
 # The condylar head and its fossa lie within this distance of the centre.
 JOINT_RADIUS_MM = 12.0
+# A 40 mm dental field, or a joint at the rim of a large one, leaves up to half of that cube empty.
+MAX_EMPTY_SHARE = 0.5
 
 
 def cut_joint(
@@ -23,10 +25,11 @@ def cut_joint(
 
     Soft tissue is 51, dense bone 153, and air 0, as is whatever lies outside the field. With
     `mirror`, i runs towards the patient's right. The affine maps into the scan either way.
+    The box's only note is a doubt about the box itself.
     """
     _check_centre(volume, centre_lps)
-    around = centred_grid(centre_lps, 1.0, LEVELS_MM)
-    levels = grey_levels(sample(volume, around, (LEVELS_MM,) * 3))
+    around = sample(volume, centred_grid(centre_lps, 1.0, LEVELS_MM), (LEVELS_MM,) * 3)
+    levels = grey_levels(around)
     size = round(box_mm / spacing_mm)
     affine = centred_grid(centre_lps, spacing_mm, size)
     if mirror:
@@ -34,7 +37,13 @@ def cut_joint(
     voxels = to_grey(sample(volume, affine, (size,) * 3), levels)
     if voxels.min() == voxels.max():
         raise UserError(f"the box at {_place(centre_lps)} is blank; correct the joint's centre")
-    return Volume(voxels, affine, notes=volume.notes, oriented=volume.oriented)
+    notes: tuple[str, ...] = ()
+    if (empty := np.isnan(around).mean()) > MAX_EMPTY_SHARE:
+        notes = (
+            f"Most of the box lies outside the scanned field ({empty:.0%} of the {LEVELS_MM} mm "
+            "around the centre); check that the whole joint is in view.",
+        )
+    return Volume(voxels, affine, notes=notes, oriented=volume.oriented)
 
 
 def fit_whole(volume: Volume, size: int) -> Volume:

@@ -1,7 +1,7 @@
 """Where each condyle is: what the user says, or else what the search finds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -9,33 +9,43 @@ from typing import Literal
 import numpy as np
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.intensity import grey_levels
+from tmjoa.imaging.anatomy import joint_at, lies_across_the_head
+from tmjoa.imaging.label_maps import read_mandible
 from tmjoa.imaging.limits import SINGLE_JOINT_MM
-from tmjoa.imaging.locator.search import Match, fitted_templates, search
+from tmjoa.imaging.locator.orientation import Misoriented, search_as_stored
+from tmjoa.imaging.locator.search import DOUBTFUL_SCORE, Match, fitted_templates
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
 from tmjoa.imaging.placement import SIDES, Missing, Placement
-from tmjoa.imaging.read import read_volume
-from tmjoa.imaging.sampling import centred_grid, sample
 from tmjoa.imaging.volume import Point, Side, Volume
 
 Source = Literal["sheet", "landmarks", "mask", "located", "middle"]
 SingleJoint = Literal["locate", "middle"]
 MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 
-# A condyle's centre lies 15 to 30 mm under the skin of its own side.
-MAX_DEPTH_MM = 45.0
+# Two condyles are 75 mm or more apart, even in a child, and one is about 20 mm wide.
+ONE_JOINT_MM = 40.0
+# Dental scanners span 0.07 to 0.6 mm and CT up to 5 mm. Far outside that, the unit is wrong.
+POSSIBLE_VOXEL_MM = (0.035, 10.0)
+# The widths of the smallest dental field and of the largest, with some room.
+USUAL_FIELD_MM = (30.0, 350.0)
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"
 
 
 @dataclass(frozen=True)
 class Centre:
-    """The middle of a condylar head. `confidence` runs from 0 to 1, and is 1 unless located."""
+    """The middle of a condylar head. `confidence` runs from 0 to 1, and is 1 unless located.
+
+    `mirrored`: the scan shows the joint as if it were on the other side.
+    `notes`: what was irregular about the scan, and any reason to doubt the centre.
+    """
 
     side: Side
     centre_lps: Point
     confidence: float
     source: Source
+    mirrored: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def is_single_joint(volume: Volume) -> bool:
@@ -52,42 +62,111 @@ def find_centres(
     single = is_single_joint(volume)
 
     @cache
-    def searched() -> list[Match]:
-        return search(volume, fitted_templates(), single)
+    def searched() -> list[Match] | Misoriented:
+        return search_as_stored(volume, fitted_templates(), single)
 
     @cache
     def masked(path: Path) -> dict[Side | None, Point]:
-        return mask_condyles(read_volume(path), volume)
+        return mask_condyles(read_mandible(path, volume), volume)
 
     def find(placement: Placement) -> Centre:
-        if placement.side is None:
+        _check_voxel_size(volume)
+        if (side := placement.side) is None:
             what = "the scan shows a single joint, and its side" if single else "the joint's side"
-            raise UserError(f"{what} is unknown; give it in the sheet's side column or with --side")
-        # Which side the joint is on in the scan as stored.
-        stored = SIDES[(placement.side == "left") != placement.mirrored]
+            raise UserError(
+                f"{what} is unknown; give it in the sheet's side column or with --side"
+                + _odd_size(volume)
+            )
+        stored = _stored_side(side, placement.mirrored)
         if given := _override(volume, placement, stored, masked):
             _check_override(volume, given, stored)
-            return given
-        if single and single_joint == "middle":
+            centre, joint = given, joint_at(volume, given.centre_lps, stored)
+        elif single and single_joint == "middle":
             x, y, z = volume.bounds_lps.mean(axis=0).tolist()
-            return Centre(placement.side, (x, y, z), 1.0, "middle")
-        if not single:
-            _check_oriented(volume)
-        for joint in searched():
-            if single or joint.side == stored:
-                return Centre(placement.side, joint.centre_lps, joint.confidence, "located")
-        other = f" (the {SIDES[placement.side == 'right']} one was)" if searched() else ""
-        raise UserError(
-            f"the {placement.side} condyle was not found{other}; if it is in view, {MARK_IT}"
-        )
+            centre = Centre(side, (x, y, z), 1.0, "middle")
+            joint = joint_at(volume, centre.centre_lps, stored)
+        else:
+            if not single:
+                _check_oriented(volume)
+            joint = _choose(searched(), volume, side, stored)
+            centre = Centre(side, joint.centre_lps, joint.confidence, "located")
+            if joint.score < DOUBTFUL_SCORE:
+                doubt = f"The {side} condyle was barely recognised; check its centre."
+                centre = replace(centre, notes=(doubt,))
+        centre = replace(centre, mirrored=placement.mirrored, notes=volume.notes + centre.notes)
+        return _weigh_side(volume, centre, joint) if joint and joint.side != stored else centre
 
     results: list[Centre | Missing] = []
     for placement in placements:
         try:
             results.append(find(placement))
         except UserError as error:
-            results.append(Missing(placement.side, str(error)))
-    return results
+            results.append(missing_in(volume, placement.side, str(error)))
+    return [_unless_on_both_sides(result, results) for result in results]
+
+
+def missing_in(volume: Volume, side: Side | None, reason: str) -> Missing:
+    """What the reader found irregular may be why a joint is missing, so it is said as well."""
+    notes = f" (Also note: {'; '.join(volume.notes)}.)" if volume.notes else ""
+    return Missing(side, f"{reason}.{notes}" if notes else reason)
+
+
+def are_one_joint(centre_lps: Point, other_lps: Point) -> bool:
+    """Whether two centres in one scan are too close to be its right and its left joint."""
+    return bool(np.linalg.norm(np.subtract(centre_lps, other_lps)) < ONE_JOINT_MM)
+
+
+def _stored_side(side: Side, mirrored: bool) -> Side:
+    """Which side the patient's `side` is on in the scan as stored."""
+    return SIDES[(side == "left") != mirrored]
+
+
+def _choose(found: list[Match] | Misoriented, volume: Volume, side: Side, stored: Side) -> Match:
+    if isinstance(found, Misoriented):
+        raise UserError(found.reason)
+    for joint in found:
+        if is_single_joint(volume) or joint.side == stored:
+            return joint
+    other = f" (the {SIDES[side == 'right']} one was)" if found else ""
+    raise UserError(
+        f"the {side} condyle was not found{other}; if it is in view, {MARK_IT}{_odd_size(volume)}"
+    )
+
+
+def _weigh_side(volume: Volume, centre: Centre, joint: Match) -> Centre:
+    """Decide about a joint that looks like one of the other side."""
+    looks = f"the joint given as the {centre.side} one looks like a {joint.side} one"
+    if centre.mirrored:
+        looks = f"the scan is marked as mirrored, yet its {centre.side} joint does not look it"
+    if not joint.side_is_clear:
+        doubt = f"{looks.capitalize()}, though not clearly; check its side."
+        return replace(centre, notes=(*centre.notes, doubt))
+    if not volume.oriented:
+        # The file makes no claim about left, so the anatomy alone says how the joint is stored.
+        return replace(centre, mirrored=not centre.mirrored)
+    if centre.mirrored:
+        raise UserError(f"{looks}; correct the side, or clear `mirrored`")
+    raise UserError(
+        f"{looks}; correct the side or, if the scan is a mirror image, set `mirrored` in the "
+        "sheet or give --mirrored"
+    )
+
+
+def _unless_on_both_sides(
+    result: Centre | Missing, results: list[Centre | Missing]
+) -> Centre | Missing:
+    if isinstance(result, Centre) and any(
+        isinstance(other, Centre)
+        and other.side != result.side
+        and are_one_joint(other.centre_lps, result.centre_lps)
+        for other in results
+    ):
+        return Missing(
+            result.side,
+            "one joint of this scan is given as both the left and the right one; "
+            "correct the path, the side or the centre",
+        )
+    return result
 
 
 def _override(
@@ -111,6 +190,22 @@ def _override(
     return None
 
 
+def _check_voxel_size(volume: Volume) -> None:
+    if not POSSIBLE_VOXEL_MM[0] < min(volume.voxel_mm) < POSSIBLE_VOXEL_MM[1]:
+        raise UserError(
+            f"its header gives voxels of {min(volume.voxel_mm):.3g} mm, which no scan of a jaw "
+            "has; correct the unit of its voxel size, or export it again in millimetres"
+        )
+
+
+def _odd_size(volume: Volume) -> str:
+    """A sentence to add to a failure, if a wrong voxel size may be its cause."""
+    if max(volume.field_mm) > USUAL_FIELD_MM[0] and min(volume.field_mm) < USUAL_FIELD_MM[1]:
+        return ""
+    field = "{:.0f} x {:.0f} x {:.0f} mm".format(*volume.field_mm)
+    return f". By its header the scan spans {field}; if not, its voxel size or unit is wrong"
+
+
 def _check_oriented(volume: Volume) -> None:
     if not volume.oriented:
         raise UserError(
@@ -132,14 +227,7 @@ def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
         )
     if is_single_joint(volume) or not volume.oriented:
         return
-    step_mm, reach, girth = 3.0, 50, 7
-    affine = centred_grid(centre.centre_lps, step_mm, girth)
-    affine[0, 3] = centre.centre_lps[0] - step_mm * reach
-    bar = sample(volume, affine, (girth, girth, 2 * reach + 1))
-    levels = grey_levels(bar)
-    solid_mm = step_mm * (bar > (levels.air + levels.soft) / 2).mean(axis=(0, 1))
-    beside = {"right": solid_mm[:reach].sum(), "left": solid_mm[reach + 1 :].sum()}
-    if beside[stored] > max(MAX_DEPTH_MM, 1.5 * beside[SIDES[stored == "right"]]):
+    if lies_across_the_head(volume, centre.centre_lps, stored):
         raise UserError(
             f"{what} lies on the other side of the head; correct the side, mark the scan as "
             "mirrored if it is, or negate x and y if they are RAS"

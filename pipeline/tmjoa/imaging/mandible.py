@@ -1,4 +1,6 @@
-"""Condyle centres from a segmentation of the mandible."""
+"""Condyle centres from a mask of the mandible."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,6 @@ from tmjoa.imaging.volume import Point, Side, Volume
 
 Points = NDArray[np.float64]
 
-DENTAL_SEGMENTATOR_MANDIBLE = 2
 # Up and back: the coronoid process may be higher than the condyle and the angle as far back,
 # but neither leads in this direction until the head is pitched by about 30 degrees.
 TOWARDS_CONDYLE = (0.0, 0.7, 0.7)
@@ -20,6 +21,12 @@ MIN_HEAD_MM = 8.0  # from side to side; a coronoid process is thinner
 MAX_LAG_MM = 40.0  # a side that trails the other by more has lost its condyle to surgery
 MIN_JAW_WIDTH_MM = 75.0
 MIN_PIECE_MM3 = 300.0
+# This far from a condyle's centre, past its poles and short of the coronoid process, there is
+# only its neck, below it. Any part of the skull runs on to the sides or upwards.
+SHELL_MM = (16.0, 20.0)
+NECK_DROP_MM = 3.0  # the public masks have 4.5 or more, even when pitched by 20 degrees
+# From side to side, over the head's width: up to 0.71 in the public masks, and 1 for teeth.
+MAX_NECK_WIDTH = 0.85
 
 
 def mask_condyles(mask: Volume, scan: Volume) -> dict[Side | None, Point]:
@@ -29,6 +36,48 @@ def mask_condyles(mask: Volume, scan: Volume) -> dict[Side | None, Point]:
     the key None. A condyle that is absent or runs out of the scan's field is left out.
     """
     points = mandible_points(mask)
+    if not len(points):
+        raise UserError("the mask holds no mandible; segment it again, or leave the mask out")
+    heads = _heads(points, scan)
+    necks = [_neck(points, head) for head in heads.values()]
+    # A mask of the head alone has no neck.
+    if not all(_hangs_below(neck) for neck in necks if len(neck)):
+        raise UserError(
+            "the mask does not end in a condyle, so it holds another bone or is stored in the "
+            "wrong orientation; give a mask of the mandible alone, or leave the mask out"
+        )
+    return {side: _centre(head) for side, head in heads.items()}
+
+
+def shaped_condyles(mask: Volume, scan: Volume) -> list[Point]:
+    """The condyles of a mask that may be of anything: heads that stand free on a narrower neck."""
+    points = mandible_points(mask)
+    centres = []
+    for head in _heads(points, scan).values() if len(points) else ():
+        neck = _neck(points, head)
+        narrows = len(neck) and np.ptp(neck[:, 0]) < MAX_NECK_WIDTH * np.ptp(head[:, 0])
+        if narrows and _hangs_below(neck):
+            centres.append(_centre(head))
+    return centres
+
+
+def at_millimetres(mask: Volume) -> Volume:
+    """A mask thinned to voxels of about 1 mm, which is all that a centre needs."""
+    i, j, k = np.maximum(1, (1 / np.array(mask.voxel_mm)).astype(int))
+    return replace(mask, voxels=mask.voxels[::k, ::j, ::i], affine=mask.affine * (i, j, k, 1))
+
+
+def mandible_points(mask: Volume) -> Points:
+    """Return (n, 3) LPS positions, about 1 mm apart, that fill the mask less stray specks."""
+    mask = at_millimetres(mask)
+    indices = np.stack(np.unravel_index(np.flatnonzero(mask.voxels), mask.voxels.shape), axis=1)
+    if len(indices):
+        indices = indices[_piece_sizes(indices) * np.prod(mask.voxel_mm) >= MIN_PIECE_MM3]
+    return np.asarray(indices[:, ::-1] @ mask.affine[:3, :3].T + mask.affine[:3, 3])
+
+
+def _heads(points: Points, scan: Volume) -> dict[Side | None, Points]:
+    """The points of whatever lies where a mandible has its condylar heads."""
     across = points[:, 0]
     parts: dict[Side | None, Points] = {None: points}
     if np.ptp(across) >= MIN_JAW_WIDTH_MM:
@@ -36,36 +85,29 @@ def mask_condyles(mask: Volume, scan: Volume) -> dict[Side | None, Point]:
         parts = {"right": points[~is_left], "left": points[is_left]}
     tips = {side: part[np.argmax(part @ TOWARDS_CONDYLE)] for side, part in parts.items()}
     lead_mm = (points @ TOWARDS_CONDYLE).max()
-    centres = {}
+    heads = {}
     for side, tip in tips.items():
         head = _head(parts[side], tip)
         present = tip @ TOWARDS_CONDYLE > lead_mm - MAX_LAG_MM and np.ptp(head[:, 0]) > MIN_HEAD_MM
         if present and not _cut_off(parts[side], tip, scan):
-            x, y, z = head.mean(axis=0).tolist()
-            centres[side] = (x, y, z)
-    return centres
+            heads[side] = head
+    return heads
 
 
-def mandible_points(mask: Volume) -> Points:
-    """Return (n, 3) LPS positions, about 1 mm apart, that fill the mandible less stray specks."""
-    spacing_mm = np.linalg.norm(mask.affine[:3, :3], axis=0)
-    steps = np.maximum(1, (1 / spacing_mm).astype(int))
-    labels = mask.voxels[:: steps[2], :: steps[1], :: steps[0]]
-    indices = np.stack(np.unravel_index(np.flatnonzero(labels), labels.shape), axis=1)
-    values = labels[tuple(indices.T)]
-    present = np.unique(values)
-    if len(present) > 1:
-        if not set(present) <= {1, 2, 3, 4, 5} or DENTAL_SEGMENTATOR_MANDIBLE not in present:
-            raise UserError(
-                f"the mask holds {len(present)} values besides 0; give a mask of the mandible "
-                "alone, or DentalSegmentator's label map, in which the mandible is 2"
-            )
-        indices = indices[values == DENTAL_SEGMENTATOR_MANDIBLE]
-    if len(indices):
-        indices = indices[_piece_sizes(indices) * np.prod(spacing_mm * steps) >= MIN_PIECE_MM3]
-    if not len(indices):
-        raise UserError("the mask holds no mandible; segment it again, or leave the mask out")
-    return np.asarray((indices[:, ::-1] * steps) @ mask.affine[:3, :3].T + mask.affine[:3, 3])
+def _centre(head: Points) -> Point:
+    x, y, z = head.mean(axis=0).tolist()
+    return x, y, z
+
+
+def _neck(points: Points, head: Points) -> Points:
+    """The offsets from a head's centre of the points that lie `SHELL_MM` from it."""
+    offsets = points - _centre(head)
+    distances_mm = np.linalg.norm(offsets, axis=1)
+    return np.asarray(offsets[(SHELL_MM[0] < distances_mm) & (distances_mm < SHELL_MM[1])])
+
+
+def _hangs_below(neck: Points) -> bool:
+    return bool(max((neck @ TOWARDS_CONDYLE).max(), neck[:, 2].mean()) < -NECK_DROP_MM)
 
 
 def _piece_sizes(indices: NDArray[np.intp]) -> NDArray[np.intp]:

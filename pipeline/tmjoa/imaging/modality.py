@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tmjoa.errors import UserError
+from tmjoa.imaging.files import TOO_LITTLE_MEMORY
 from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.prepared import Prepared
 from tmjoa.params import PhantomSettings, ResampleSettings
@@ -52,6 +53,8 @@ class Modality:
             return self.cut(path, series, placements, settings)
         except UserError as error:
             return [Missing(placement.side, str(error)) for placement in placements]
+        except MemoryError:
+            return [Missing(each.side, f"{path}: {TOO_LITTLE_MEMORY}") for each in placements]
 
 
 MODALITIES = Registry[Modality]("tmjoa.imaging.modalities", "MODALITY")

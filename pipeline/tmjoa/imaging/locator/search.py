@@ -1,6 +1,6 @@
 """From a scan to the joints in it, or to none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -28,6 +28,8 @@ PARAMETERS = Path(__file__).with_name("templates.npz")
 # Rows of seven are a shift (x, y, z) in mm, a turn about each axis in radians, and a log scale.
 SKULL_FREEDOM = np.array([5, 5, 5, 0.25, 0.2, 0.2, 0.1])
 JAW_FREEDOM = np.array([3, 4, 3, 0.2, 0.1, 0.1, 0.08])
+# The mean pitch, from the template's, of the six public heads; they lie within 20 degrees of it.
+USUAL_POSE = motion(np.radians([0, 0, 0, 10, 0, 0, 0]))
 # The coarse step can be 15 mm out, so the fit also starts a little to each side of it.
 _NUDGE = np.diag([8, 8, 8, 0.35, 0, 0, 0])[:4]
 NUDGES = np.vstack([np.zeros(7), _NUDGE, -_NUDGE])
@@ -40,12 +42,20 @@ SKULL_SHARE = 0.6
 MAX_SKULL_LIFT = 0.04  # over the jaw's own fit, since an empty fossa is no joint
 # These points of the condyle must be in view.
 CORE_MM = np.array(list(product((-1.5, 1.5), (-1.5, 1.5), (-1.5, 3))), np.float32)
+# The eminence above an empty fossa has a condyle's outline, but no neck below it. The neck is
+# where the jaw's template has bone at these heights; in joints it is half bone or more.
+NECK_Z_MM, TEMPLATE_BONE = (-12.0, -1.0), 0.3
+NECK_BONE_SHARE, HOLLOW_COST = 0.5, 0.7
 
 SURE_SCORE = 0.41
 # A large field has more bones to be mistaken in, and seldom shows just one joint.
 LONE_SCORE = 0.46
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
+# A joint reported with less is flagged.
+DOUBTFUL_SCORE = 0.425
+# A single joint's side is clear when it fits this much better than any joint of the other side.
+SIDE_LEAD = 0.05
 PAIR_MM = (75.0, 130.0)  # apart, at the template's size
 ACROSS = motion(np.outer([92, 108], np.eye(7)[0])) @ MIRROR
 PAIR_DEG = 25.0
@@ -66,6 +76,7 @@ class Match:
     centre_lps: Point
     score: float
     skull_pose: Poses
+    side_is_clear: bool = True
 
     @property
     def confidence(self) -> float:
@@ -94,6 +105,17 @@ def search(volume: Volume, templates: Templates, single: bool) -> list[Match]:
     return accepted(matches(tissue, templates, single), single)
 
 
+def search_origin(volume: Volume, templates: Templates, within_mm: float) -> list[Match]:
+    """The joint of either side whose centre is known to lie near (0, 0, 0), if one is found."""
+    try:
+        tissue = read_tissue(volume)
+    except UserError:  # a blank scan
+        return []
+    found = _fit_at(np.stack([USUAL_POSE, MIRROR @ USUAL_POSE]), tissue, templates)
+    near = [match for match in found if np.linalg.norm(match.centre_lps) <= within_mm]
+    return accepted(sorted(near, key=lambda match: -match.score), single=True)
+
+
 def matches(tissue: Tissue, templates: Templates, single: bool) -> list[Match]:
     """Fits at the likeliest places, and across the head from the best of them. Best first."""
     found = _fit_at(propose(tissue, templates.skull, 3 if single else 8), tissue, templates)
@@ -118,6 +140,7 @@ def _fit_at(places: Poses, tissue: Tissue, templates: Templates) -> list[Match]:
     found = []
     # The opening is chosen before asking what is in view, so that a jaw cannot slide into view.
     best = scores.reshape(len(places), -1).argmax(axis=1) + len(OPENINGS) * np.arange(len(places))
+    scores -= _hollow_cost(tissue, templates.jaw, jaws)
     for index in best[in_view[best]]:
         side: Side = "right" if np.linalg.det(skulls[index]) > 0 else "left"
         x, y, z = jaws[index, :3, 3].round(2).tolist()
@@ -129,14 +152,27 @@ def accepted(found: list[Match], single: bool) -> list[Match]:
     """The best match if it is sure, and then the best one that mirrors it."""
     if not found or found[0].score < SURE_SCORE:
         return []
+    if single:
+        other_side = max((m.score for m in found if m.side != found[0].side), default=0)
+        return [replace(found[0], side_is_clear=found[0].score - other_side >= SIDE_LEAD)]
     partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
-    return [found[0], *partners[:1]] if single or partners or found[0].score >= LONE_SCORE else []
+    return [found[0], *partners[:1]] if partners or found[0].score >= LONE_SCORE else []
 
 
 def _strain_cost(skulls: Poses, jaws: Poses) -> NDArray[np.float64]:
     off_path = steps_of(np.linalg.inv(skulls) @ jaws)[:, None] - OPENINGS
     strain = np.sum((off_path / JAW_PLAY) ** 2, axis=-1).min(axis=1)
     return np.asarray(STRAIN_COST * np.maximum(strain - FREE_STRAIN, 0))
+
+
+def _hollow_cost(tissue: Tissue, jaw: Template, poses: Poses) -> NDArray[np.float64]:
+    heights_mm = jaw.detail.points[:, 2]
+    in_neck = (NECK_Z_MM[0] < heights_mm) & (heights_mm < NECK_Z_MM[1])
+    neck = jaw.detail.points[in_neck & (jaw.detail.values[:, 0] > TEMPLATE_BONE)]
+    bone = look_up(tissue.maps, poses, neck)[..., 0]
+    # Up to half of the neck may be out of view at no cost.
+    share = np.nansum(bone, axis=1) / np.maximum(np.isfinite(bone).sum(axis=1), len(neck) / 2)
+    return np.asarray(HOLLOW_COST * np.maximum(NECK_BONE_SHARE - share, 0))
 
 
 def _are_a_pair(one: Match, other: Match) -> bool:

@@ -44,14 +44,20 @@ class Tissue:
     outline: Grid
 
 
-def read_tissue(volume: Volume) -> Tissue:
+def coarse_copy(volume: Volume) -> Volume:
+    """The part of a scan that is searched, on LPS axes at `SPACING_MM`, with NaN for padding."""
     low, high = volume.bounds_lps
     excess = np.maximum(high - low - MAX_FIELD_MM, 0)
     low, high = low + excess * (0.5, 0.5, 1), high - excess * (0.5, 0.5, 0)
     affine = np.diag([SPACING_MM] * 3 + [1.0])
-    shape = np.ceil((high - low) / SPACING_MM).astype(int)
+    shape = np.ceil(np.round((high - low) / SPACING_MM, 6)).astype(int)
     affine[:3, 3] = (low + high - SPACING_MM * (shape - 1)) / 2
-    grey = sample(volume, affine, tuple(shape[::-1]))
+    return Volume(sample(volume, affine, tuple(shape[::-1])), affine)
+
+
+def read_tissue(volume: Volume) -> Tissue:
+    coarse = coarse_copy(volume)
+    grey, affine = coarse.voxels, coarse.affine
     levels = grey_levels(grey[::2, ::2, ::2])
     grey -= levels.soft
     to_air, to_bone = levels.air - levels.soft, levels.bone - levels.soft
