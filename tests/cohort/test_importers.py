@@ -1,5 +1,6 @@
 import hashlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,10 @@ from tmjoa.cohort.importers import deep_blue, medmnist, tmj_od3d
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.cohort.splits import make_folds
 from tmjoa.errors import UserError
+from tmjoa.experiments.cases import as_cases
+from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.read import read_volume
-from tmjoa.params import CohortSettings, SplitSettings
+from tmjoa.params import CohortSettings, ResampleSettings, SplitSettings
 
 
 def rows_of(imported, modality="cbct"):
@@ -181,13 +184,13 @@ def test_tmj_od3d_targets(tmp_path, finding, expected):
         (["7-L-1-3"], "is malformed"),
         (["4-R-1-3"], "names the other side"),
         (["4-L-295-325"], "outside the scan"),
-        (["4-L-3-7"], "slices are missing through the joint"),
+        (["4-L-3-7"], "4.0 mm of slices are missing through the joint"),
         ([], "holds no box"),
         (None, "does not hold boxes"),
     ],
 )
 def test_tmj_od3d_doubtful_joints_are_excluded_with_their_reason(tmp_path, labels, reason):
-    write_series(tmp_path / "TMJ00001", [1, 2, 3, 4, 6, 7, 8])
+    write_series(tmp_path / "TMJ00001", [1, 2, 3, 4, 7, 8])
     (tmp_path / "TMJ00002").mkdir()
     file = tmp_path / "TMJ00001/L-label.json"
     file.write_bytes(b'{"shapes": [')
@@ -206,3 +209,60 @@ def test_tmj_od3d_boxes_on_the_wrong_sides_are_pointed_out(tmp_path):
     annotate(tmp_path / "TMJ00001/L-label.json", "0-L-1-3", points=[[2, 4], [6, 10]])
     (note,) = tmj_od3d.import_cohort(tmp_path, tmp_path / "out").notes
     assert "not on the patient's left" in note
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["1,3-1-3", "1,3-RL-1-3", "1,3-L-1-3\\", "1,3_l_1_3", "1, 3 L 1 3", "1,3--L-1\N{EN DASH}3 "],
+)
+def test_tmj_od3d_labels_as_they_were_typed(tmp_path, label):
+    write_series(tmp_path / "TMJ00001")
+    annotate(tmp_path / "TMJ00001/L-label.json", label)
+    (row,) = rows_of(tmj_od3d.import_cohort(tmp_path, tmp_path / "out", finding=3))
+    assert (row.side, row.label, row.exclude, row.centre_lps[2]) == ("left", 1, None, 96)
+
+
+def test_tmj_od3d_metadata_gives_demographics_and_checks_the_boxes(tmp_path):
+    for number, label in enumerate(["1,5-L-1-3", "0-L-1-3", "4-L-1-3"], start=1):
+        write_series(tmp_path / f"tmj/TMJ0000{number}")
+        annotate(tmp_path / f"tmj/TMJ0000{number}/L-label.json", label)
+    (tmp_path / "TMJO3d_metadata.csv").write_text(
+        "anonymous_id,patient_sex,age_group,age_years,selected_slice_count,label_L,label_R\n"
+        "TMJ00001,F,30-39,34,3,1|5,\nTMJ00002,M,60-69,61,3,2,0\nTMJ00003,,,,151,4|5,\n"
+        "TMJ00004,F,20-29,20,111,0,0\n",
+        encoding="utf-8-sig",
+    )
+    imported = tmj_od3d.import_cohort(tmp_path / "tmj", tmp_path / "out")
+    assert [(r.side, r.sex, r.age, r.label, r.exclude) for r in rows_of(imported)] == [
+        ("left", "F", 34, 1, None),
+        ("right", "M", 61, 0, "it has a label in the metadata, but no box to give its centre"),
+        ("left", "M", 61, 0, "the metadata lists [2] and its boxes [0]"),
+        ("left", None, None, 1, None),
+    ]
+    for part in ("has 3 slices, and the metadata lists 151", "same label", "folder (1): TMJ00004"):
+        assert part in " ".join(imported.notes)
+
+
+def test_tmj_od3d_joints_with_small_gaps_are_kept_flagged_and_counted(tmp_path):
+    voxels = np.random.default_rng(0).integers(0, 2000, (41, 16, 20))
+    for number, missing in enumerate([(), (20,), (20, 21, 22), (2, 3, 4)], start=1):
+        folder = tmp_path / f"TMJ0000{number}"
+        write_series(folder, [n for n in range(1, 41) if n not in missing], voxels)
+        annotate(folder / "L-label.json", "4-L-17-23")
+    imported = tmj_od3d.import_cohort(tmp_path, tmp_path / "out")
+    rows = rows_of(imported)
+    assert [(row.included, row.allow_gaps) for row in rows] == [
+        *((True, False), (True, True), (False, False), (True, False))
+    ]
+    assert imported.notes[-1].startswith("1 of the 3 usable joints have slices missing")
+    assert rows[1].caveat.startswith("TMJ-OD3D: 1 of the 3 usable joints")
+
+    def cut(row):
+        settings = ResampleSettings(spacing_mm=2)
+        return MODALITIES["cbct"].prepare(row.path, None, [row.placement], settings)[0]
+
+    kept = [row for row in rows if row.included]
+    origins = [cut(row).origin for row in kept]
+    assert any("1 slices are missing" in note for note in origins[1].notes)
+    assert as_cases(kept, origins).slice_count == [40, 39, 37]
+    assert "missing through the joint" in cut(replace(rows[1], allow_gaps=False)).reason

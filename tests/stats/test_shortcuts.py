@@ -44,3 +44,9 @@ def test_a_telling_site_is_found_although_each_fold_leaves_one_out():
     outcomes = {"model": Outcome(flat, (), flat[:, 0], flat[:, None])}
     analysis = analyse(Cases(PATIENT, LABELS, site=site), roles, outcomes, QUICK)
     assert analysis.shortcuts["Site"].value == pytest.approx(0.8, abs=0.06)
+
+
+def test_a_slice_count_that_tells_the_label_is_found():
+    slice_count = np.where(LABELS ^ (PATIENT % 5 == 0), 111, 151)
+    found = analysed(HOLDOUT, slice_count=slice_count).shortcuts
+    assert found["Slice count"].value == pytest.approx(0.8)

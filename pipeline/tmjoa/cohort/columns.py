@@ -12,7 +12,7 @@ from tmjoa.params import CohortSettings
 NAMES = (
     *("patient", "path", "label", "side", "visit", "date", "site", "scanner", "age", "sex"),
     *("split", "exclude", "x", "y", "z", "landmarks", "mask", "mirrored", "series", "frame"),
-    *("synthetic", "caveat"),
+    *("allow_gaps", "synthetic", "caveat"),
 )
 ALIASES = {
     **dict.fromkeys(("patient_id", "patientid"), "patient"),

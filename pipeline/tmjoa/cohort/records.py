@@ -33,6 +33,7 @@ PARSERS: dict[str, Parser] = {
     "sex": values.one_of(values.SEXES, "F or M, or leave it empty"),
     "split": values.one_of(values.PARTS, "train, val or test, or leave it empty"),
     "mirrored": values.one_of(values.FLAGS, "yes or no"),
+    "allow_gaps": values.one_of(values.FLAGS, "yes or no"),
     "synthetic": values.one_of(values.FLAGS, "yes or no"),
     "exclude": values.parse_exclude,
     "age": values.parse_age,

@@ -40,6 +40,7 @@ class Row:
     readers: Mapping[str, int | None] = field(default_factory=dict, hash=False)  # by `reader_*`
     synthetic: bool = False
     caveat: str | None = None
+    allow_gaps: bool = False  # slices that are missing through the joint are interpolated
 
     @property
     def included(self) -> bool:

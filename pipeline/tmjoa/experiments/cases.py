@@ -16,5 +16,6 @@ def as_cases(rows: Sequence[Row], origins: Sequence[Origin] = ()) -> Cases:
         visit=[row.visit or row.date for row in rows],
         voxel_mm=[origin.voxel_mm for origin in origins] or None,
         field_mm=[origin.field_mm for origin in origins] or None,
+        slice_count=[origin.scan_shape[0] - origin.missing_slices for origin in origins] or None,
         readers={reader: [row.readers.get(reader) for row in rows] for reader in readers},
     )

@@ -25,15 +25,17 @@ def cut_joints(
     scan: Volume, placements: Sequence[Placement], settings: ResampleSettings
 ) -> list[Prepared | Missing]:
     return [
-        _cut(scan, centre, settings) if isinstance(centre, Centre) else centre
-        for _, centre in locate_joints(scan, placements, settings.single_joint)
+        _cut(scan, centre, placement, settings) if isinstance(centre, Centre) else centre
+        for placement, centre in locate_joints(scan, placements, settings.single_joint)
     ]
 
 
-def _cut(scan: Volume, centre: Centre, settings: ResampleSettings) -> Prepared | Missing:
+def _cut(
+    scan: Volume, centre: Centre, placement: Placement, settings: ResampleSettings
+) -> Prepared | Missing:
     try:
         box = cut_joint(
-            scan,
+            replace(scan, gaps=()) if placement.allow_gaps else scan,
             centre.centre_lps,
             mirror=(centre.side == "left") != centre.mirrored,
             box_mm=settings.box_mm,

@@ -22,6 +22,7 @@ class Placement:
     mask: Path | None = None
     mirrored: bool = False
     frame: int | None = None  # counted from 1
+    allow_gaps: bool = False  # interpolate slices that are missing through the joint
 
     def __post_init__(self) -> None:
         if self.side not in (None, *SIDES):

@@ -19,6 +19,7 @@ class Origin:
     notes: tuple[str, ...] = ()  # what was irregular; `check` lists them and `predict` flags them
     centre_lps: Point | None = None
     uptake_ratio: float | None = None
+    missing_slices: int = 0  # of `scan_shape[0]`, those that were interpolated
 
     @classmethod
     def of_volume(
@@ -34,6 +35,7 @@ class Origin:
             scan.identity,
             scan.notes,
             centre_lps,
+            missing_slices=sum(round(above - below) - 1 for below, above in scan.gaps),
         )
 
 

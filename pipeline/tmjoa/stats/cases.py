@@ -28,6 +28,7 @@ class Cases:
     sex: Column | None = None
     voxel_mm: Column | None = None  # one number per case
     field_mm: Column | None = None  # one number per case, such as the widest extent
+    slice_count: Column | None = None  # as the scan was exported
     readers: Mapping[str, Column] = field(default_factory=dict)  # each reader's calls, 0 or 1
 
     def __len__(self) -> int:

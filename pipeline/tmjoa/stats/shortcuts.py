@@ -13,10 +13,11 @@ NAMES = {
     "scanner": "Scanner",
     "voxel_mm": "Voxel size",
     "field_mm": "Field of view",
+    "slice_count": "Slice count",
     "age": "Age",
     "sex": "Sex",
 }
-NUMERIC = ("voxel_mm", "field_mm", "age")
+NUMERIC = ("voxel_mm", "field_mm", "slice_count", "age")
 TOGETHER = "All together"
 RIDGE = 5.0  # in cases: a level seen that often is trusted halfway
 INNER_FOLDS = 5

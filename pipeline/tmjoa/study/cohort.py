@@ -34,9 +34,9 @@ class Case:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the case's box. No path, id or label is in it."""
-        return hash_values(
-            vars(self.row.placement) | self.file_hashes | {"series": self.row.series}
-        )
+        # Left out while false, so that `test_set` stays comparable with that of earlier runs.
+        placement = {k: v for k, v in vars(self.row.placement).items() if v or k != "allow_gaps"}
+        return hash_values(placement | self.file_hashes | {"series": self.row.series})
 
     @property
     def caption(self) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import re
+import unicodedata
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from tmjoa.cohort.importers.imported import Imported, write_cohort
+from tmjoa.cohort.importers.tmj_od3d_metadata import Listed, read_metadata
+from tmjoa.cohort.rows import listing
 from tmjoa.errors import UserError
 from tmjoa.imaging.box import JOINT_RADIUS_MM
 from tmjoa.imaging.files import reading
@@ -21,7 +25,12 @@ from tmjoa.parallel import map_tasks
 FINDINGS = ("normal", "erosion", "sclerosis", "cyst", "flattening", "osteophyte", "other")
 OSTEOARTHRITIS = frozenset(range(1, 6))
 SIDES = {"R": "right", "L": "left"}
-LABEL = re.compile(r"([0-6](?:[,\N{FULLWIDTH COMMA}][0-6])*)-([LR])-(\d+)-(\d+)")
+# Findings, the side if any, and the first and last slice. All else that was typed is a separator.
+LABEL = re.compile(r"([0-6](?:,[0-6])*)(?:-([LR]{1,2}))?-(\d+)-(\d+)-?")
+SEPARATORS = re.compile(r"[^A-Z\d,.]+")
+# The set was published with slices left out, so they cannot be exported again. A hole up to the
+# slice thickness of a coarse CT still leaves the condyle's outline to be seen.
+MAX_HOLE_MM = 3.0
 
 Cells = dict[str, Any]
 
@@ -46,11 +55,27 @@ def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imp
     named = (p for p in source.resolve().rglob("TMJ*") if re.fullmatch(r"TMJ\d+", p.name))
     patients = sorted(p for p in named if p.is_dir() and not (p / p.name).is_dir())
     target = OSTEOARTHRITIS if finding is None else frozenset({finding})
-    results = map_tasks(lambda patient: _read_patient(patient, target), patients, "Reading labels")
+    listed, notes = read_metadata(source)
+    results = map_tasks(
+        lambda patient: _read_patient(patient, target, listed.get(patient.name)),
+        patients,
+        "Reading labels",
+    )
     names = ", ".join(FINDINGS[number] for number in sorted(target))
     caveat = f"TMJ-OD3D: a joint is positive if its annotation lists any of: {names}."
     rows = [row | {"caveat": caveat} for found, _ in results for row in found]
-    notes = [note for _, found in results for note in found]
+    notes += [note for _, found in results for note in found]
+    if absent := sorted(listed.keys() - {patient.name for patient in patients}):
+        notes.append(f"Patients in the metadata with no folder ({len(absent)}): {listing(absent)}.")
+    kept = [row for row in rows if "exclude" not in row]
+    if holed := [row for row in kept if "allow_gaps" in row]:
+        gaps = (
+            f"{len(holed)} of the {len(kept)} usable joints have slices missing within "
+            f"{JOINT_RADIUS_MM:g} mm of their centre. They are kept, with the gaps interpolated."
+        )
+        notes.append(f"{gaps} The sheet marks them in `allow_gaps`.")
+        for row in holed:
+            row["caveat"] = f"TMJ-OD3D: {gaps}"
     if not rows:
         raise UserError(
             f"{source} holds no labelled joint. Name the folder that holds TMJ00001 and the "
@@ -59,7 +84,9 @@ def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imp
     return write_cohort(folder, rows, notes)
 
 
-def _read_patient(folder: Path, target: frozenset[int]) -> tuple[list[Cells], list[str]]:
+def _read_patient(
+    folder: Path, target: frozenset[int], listed: Listed | None
+) -> tuple[list[Cells], list[str]]:
     try:
         with reading(folder), dicom_images(folder) as images:
             headers = [image.header for image in choose_series(images, None)]
@@ -67,14 +94,22 @@ def _read_patient(folder: Path, target: frozenset[int]) -> tuple[list[Cells], li
     except UserError as error:
         return [], [f"{folder.name} is left out: {error}"]
     rows, notes = [], []
+    if listed and listed.slice_count not in (None, len(slices)):
+        counts = f"{len(slices)} slices, and the metadata lists {listed.slice_count}"
+        notes.append(f"{folder.name} has {counts}. Check that its download is whole.")
+    person = _demographics(headers[0]) | (listed.demographics if listed else {})
     for letter, side in SIDES.items():
         joint = f"{folder.name} {side}"
         files = sorted(folder.glob(f"[{letter}{letter.lower()}][-_ ][Ll]abel.json"))
-        if not files:
+        stated = listed.findings.get(letter) if listed else None
+        if not files and not stated:
             notes.append(f"{joint} is left out: it has no label file, which does not mean normal.")
             continue
         row: Cells = {"patient": folder.name, "path": folder, "label": None, "side": side}
         try:
+            if stated and not files:
+                row["label"] = _label(stated, target)
+                raise ValueError("it has a label in the metadata, but no box to give its centre")
             boxes = [box for file in files for box in _read_boxes(file, letter)]
             centre = np.mean([_centre_lps(box, slices) for box in boxes], axis=0)
             row |= dict(zip("xyz", centre.round(2).tolist(), strict=True))
@@ -82,12 +117,21 @@ def _read_patient(folder: Path, target: frozenset[int]) -> tuple[list[Cells], li
             row["label"] = _label(findings, target)
             if 0 in findings and len(findings) > 1:
                 notes.append(f"{joint} is marked normal and also has findings, which are believed.")
-            _refuse_gap(centre, slices)
+            if stated and stated != findings:
+                both = f"the metadata lists {sorted(stated)} and its boxes {sorted(findings)}"
+                if bool(stated & target) != bool(findings & target):
+                    raise ValueError(both)
+                notes.append(f"{joint}: {both}, which give the same label.")
+            hole_mm = _hole_mm(centre, slices)
+            if hole_mm > MAX_HOLE_MM:
+                raise ValueError(f"{hole_mm:.1f} mm of slices are missing through the joint")
+            if hole_mm:
+                row["allow_gaps"] = "yes"
         except ValueError as error:
             row["exclude"] = str(error)
             notes.append(f"{joint} is excluded: {error}.")
-        rows.append(row | _demographics(headers[0]))
-    x_mm = {row["side"]: row["x"] for row in rows if "x" in row}
+        rows.append(row | person)
+    x_mm = {row["side"]: float(row["x"]) for row in rows if "x" in row}
     if len(x_mm) == 2 and x_mm["left"] <= x_mm["right"]:
         notes.append(f"{folder.name}: the box marked L is not on the patient's left. Look at it.")
     return rows, notes
@@ -106,10 +150,11 @@ def _read_boxes(file: Path, letter: str) -> list[Box]:
         raise ValueError(f"{file.name} holds no box")
     boxes = []
     for label, corners in drawn:
-        parts = LABEL.fullmatch(label.replace(" ", "").upper())
+        text = re.sub(r"\s*,\s*", ",", unicodedata.normalize("NFKC", label).strip().upper())
+        parts = LABEL.fullmatch(SEPARATORS.sub("-", text))
         if not parts or not np.isfinite(corners).all():
             raise ValueError(f"the box {label!r} is malformed")
-        if parts[2] != letter:
+        if letter not in (parts[2] or letter):
             raise ValueError(f"the box {label!r} in {file.name} names the other side")
         middle = (int(parts[3]) + int(parts[4])) / 2
         column, row = corners.mean(axis=0)
@@ -135,22 +180,28 @@ def _centre_lps(box: Box, slices: dict[int, Dataset]) -> NDArray[np.float64]:
     return np.asarray(corner + offset, np.float64)
 
 
-def _label(findings: set[int], target: frozenset[int]) -> int:
+def _label(findings: Set[int], target: frozenset[int]) -> int:
     if target == OSTEOARTHRITIS and not findings & target and findings != {0}:
         raise ValueError("its only finding is 'other', which is neither normal nor osteoarthritis")
     return int(bool(findings & target))
 
 
-def _refuse_gap(centre_lps: NDArray[np.float64], slices: dict[int, Dataset]) -> None:
-    """A study would stop at slices that are missing through the joint, so exclude it now."""
+def _hole_mm(centre_lps: NDArray[np.float64], slices: dict[int, Dataset]) -> float:
+    """The thickest run of missing slices within the joint, or 0 if none is missing."""
     headers = [slices[number] for number in sorted(slices)]
     normal = np.cross(*np.array(headers[0].ImageOrientationPatient, float).reshape(2, 3))
     positions = np.array([header.ImagePositionPatient for header in headers], float)
-    heights_mm = np.unique((positions - centre_lps) @ normal)
+    heights_mm = np.unique(((positions - centre_lps) @ normal).round(3))
     steps_mm = np.diff(heights_mm)
+    if not len(steps_mm):
+        return 0.0
+    # Every step is judged against the finest, so that no gap that a study would find is missed.
+    half_mm = steps_mm.min() / 2
     near = np.maximum(heights_mm[:-1], -heights_mm[1:]) < JOINT_RADIUS_MM
-    if near.any() and steps_mm[near].max() > GAP_STEPS * np.median(steps_mm):
-        raise ValueError("slices are missing through the joint")
+    gaps = near & (steps_mm > GAP_STEPS * steps_mm.min())
+    tops_mm = np.minimum(heights_mm[1:] - half_mm, JOINT_RADIUS_MM + half_mm)
+    bottoms_mm = np.maximum(heights_mm[:-1] + half_mm, -JOINT_RADIUS_MM - half_mm)
+    return float((tops_mm - bottoms_mm)[gaps].max(initial=0))
 
 
 def _demographics(header: Dataset) -> Cells:
