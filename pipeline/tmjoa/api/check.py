@@ -14,6 +14,7 @@ from tmjoa.study.layout import Study
 from tmjoa.study.recipes import recipe_file
 from tmjoa.study.saved_split import split_rows
 from tmjoa.study.settings import load_params
+from tmjoa.study.sheet_setup import settings_for
 from tmjoa.study.source import own_source
 
 
@@ -24,7 +25,12 @@ class Checked:
     problems: list[Problem]
 
 
-def check(sheet: Path | str, recipe: str | None = None, scans: Path | str | None = None) -> Checked:
+def check(
+    sheet: Path | str,
+    recipe: str | None = None,
+    scans: Path | str | None = None,
+    **settings: object,
+) -> Checked:
     """Read the sheet and every scan as `dvc repro` would, and return all that is wrong.
 
     For a study's own sheet the boxes are kept, so nothing is done twice.
@@ -33,6 +39,7 @@ def check(sheet: Path | str, recipe: str | None = None, scans: Path | str | None
         sheet: The label sheet.
         recipe: Whose settings to use; by default the surrounding study's, or else those of `cbct`.
         scans: The folder to search for scans, if the sheet has no paths.
+        **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
     Example:
         >>> [str(problem) for problem in tmjoa.check("labels.csv").problems if problem.fatal]
@@ -40,15 +47,23 @@ def check(sheet: Path | str, recipe: str | None = None, scans: Path | str | None
     sheet, folder = Path(sheet), Path(scans) if scans else None
     study = None if recipe else Study.find()
     params = load_params(study.params if study else recipe_file(recipe or "cbct"))
+    cohort, notes = settings_for(sheet, study, params.cohort, settings)
+    params = params.model_copy(update={"cohort": cohort})
     source = study and own_source(study)
     if study and source and source[0].resolve() == sheet.resolve():
-        return _check(study, params, sheet, folder or source[1], will_split=True)
+        return _check(study, params, sheet, folder or source[1], notes, will_split=True)
     with TemporaryDirectory() as scratch:
-        return _check(Study.at(Path(scratch)), params, sheet, folder, will_split=False)
+        return _check(Study.at(Path(scratch)), params, sheet, folder, notes, will_split=False)
 
 
 def _check(
-    study: Study, params: Params, sheet: Path, scans: Path | None, *, will_split: bool
+    study: Study,
+    params: Params,
+    sheet: Path,
+    scans: Path | None,
+    notes: list[Problem],
+    *,
+    will_split: bool,
 ) -> Checked:
     modality = params.cohort.modality
     checked = check_sheet(sheet, params.cohort, study.store, scans)
@@ -62,4 +77,4 @@ def _check(
             split_rows(study, checked.cohort.included, identities, params.split)
         except UserError as error:
             problems.append(Problem(None, str(error), fatal=will_split))
-    return Checked(modality, checked.rows, in_sheet_order(checked.problems + problems))
+    return Checked(modality, checked.rows, in_sheet_order(notes + checked.problems + problems))

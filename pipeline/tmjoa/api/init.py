@@ -10,8 +10,9 @@ from tmjoa.store.files import write_whole
 from tmjoa.study.generated import FILES, write_generated_files
 from tmjoa.study.layout import Study
 from tmjoa.study.recipes import recipe_file
+from tmjoa.study.sheet_setup import record_sheet_settings
 from tmjoa.study.site_cache import keep_site_cache_inside
-from tmjoa.study.source import point_to
+from tmjoa.study.source import own_source, point_to
 
 _PHANTOM_SECTION = re.compile(r"^phantom:.*\n(?: +.*\n)*\n?", re.MULTILINE)
 
@@ -21,25 +22,31 @@ def init(
     recipe: str | None = None,
     cohort: Path | str | None = None,
     scans: Path | str | None = None,
+    **settings: object,
 ) -> Path:
     """Make a study that `dvc repro` runs, or bring an existing one up to date. Returns its folder.
 
-    An existing study keeps params.yaml. Each other file that changes is named on standard error.
+    params.yaml gets `settings`, and our best mapping of the sheet's headers; a setting that it has
+    is never overwritten. Each other file that changes is named on standard error.
 
     Args:
         folder: Where the study is, or is to be.
         recipe: The settings to start from; `cbct` with a sheet, and `demo` without.
         cohort: The label sheet, which stays where it is.
         scans: The folder to search for scans, if the sheet has no paths.
+        **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
     Example:
-        >>> study = tmjoa.init("study", cohort="labels.csv")
+        >>> study = tmjoa.init("study", cohort="grades.xlsx", positive=[2, 3])
     """
     study = Study.at(Path(folder).resolve())
     if cohort and not Path(cohort).is_file():
         raise UserError(f"There is no sheet at {cohort}.")
     if scans and not (cohort and Path(scans).is_dir()):
         raise UserError(f"--scans needs --cohort and an existing folder, not {scans}.")
+    source = (Path(cohort), scans) if cohort else own_source(study)
+    if settings and not source:
+        raise UserError("Settings for a sheet need one: add --cohort SHEET.")
     if recipe or not (study.params.exists() and (study.root / ".dvc").is_dir()):
         _create(study, recipe or ("cbct" if cohort else "demo"), synthetic=not cohort)
     else:
@@ -48,6 +55,8 @@ def init(
     keep_site_cache_inside(study)
     if cohort:
         point_to(study, Path(cohort), Path(scans) if scans else None)
+    if source and (cohort or settings):
+        record_sheet_settings(study, source[0], settings)
     return study.root
 
 

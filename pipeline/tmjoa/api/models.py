@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from tmjoa.cohort.rows import Problem
 from tmjoa.errors import UserError
 from tmjoa.inference.bundle import MANIFEST, Bundle
 from tmjoa.params import CohortSettings
 from tmjoa.study.layout import Study
 from tmjoa.study.settings import load_params
+from tmjoa.study.sheet_setup import Options, settings_for
 
 
 def bundle_folder(model: Path | str) -> Path:
@@ -26,10 +28,12 @@ def bundle_folder(model: Path | str) -> Path:
     raise UserError(f"There is no model {str(model)!r}. {advice}")
 
 
-def sheet_settings(bundle: Bundle) -> CohortSettings:
-    """How to read a sheet for `bundle`: inside a study of its modality, as that study does."""
+def sheet_settings(
+    bundle: Bundle, sheet: Path, options: Options
+) -> tuple[CohortSettings, list[Problem]]:
+    """How to read a sheet for `bundle`: inside a study of its modality, starting from its way."""
     if study := Study.find():
         settings = load_params(study.params).cohort
         if settings.modality == bundle.modality:
-            return settings
-    return CohortSettings(modality=bundle.modality)
+            return settings_for(sheet, study, settings, options)
+    return settings_for(sheet, None, CohortSettings(modality=bundle.modality), options)

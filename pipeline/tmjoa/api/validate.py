@@ -30,6 +30,7 @@ def validate(
     sheet: Path | str,
     out: Path | str = "reports/validation",
     scans: Path | str | None = None,
+    **settings: object,
 ) -> dict[str, Any]:
     """Test a finished model on an outside cohort. Writes a report, and returns its figures.
 
@@ -40,15 +41,17 @@ def validate(
         sheet: The outside cohort's label sheet.
         out: The folder for the report.
         scans: The folder to search for scans, if the sheet has no paths.
+        **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
     Example:
         >>> tmjoa.validate("auto", "other-clinic.csv")["test"]["auc"]
     """
     folder, sheet = bundle_folder(model), Path(sheet)
     bundle = read_bundle(folder)
+    cohort, guesses = sheet_settings(bundle, sheet, settings)
     with TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
-        checked = check_sheet(sheet, sheet_settings(bundle), store, Path(scans) if scans else None)
+        checked = check_sheet(sheet, cohort, store, Path(scans) if scans else None)
     seen = set(bundle.trained_on)
     trained = [
         Problem(case.row.line, "the model was trained or validated on this scan. Exclude the row.")
@@ -96,5 +99,5 @@ def validate(
     write_report(Path(out), analysis, context)
     about = {"model": bundle.name, "synthetic": synthetic, "notice": notice(bundle.synthetic)}
     figures = model_metrics(analysis, bundle.name)
-    notes = [str(problem) for problem in by_cause(checked.problems)]
+    notes = [str(problem) for problem in by_cause(guesses + checked.problems)]
     return about | {"flagged": flagged, "notes": notes, "test": figures["test"]}

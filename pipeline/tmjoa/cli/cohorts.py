@@ -10,6 +10,15 @@ from typer import Argument, Exit, Option
 import tmjoa
 from tmjoa.cli.options import Json, ModelName, ScanFolder, Sheet
 from tmjoa.cli.output import figure, print_json, print_table, remark, with_interval
+from tmjoa.cli.sheet_setup import (
+    Columns,
+    DateOrder,
+    Ignore,
+    Negative,
+    NoCompareIds,
+    Positive,
+    sheet_options,
+)
 
 SHOWN_ROWS = 12
 LABELS = {1: "positive", 0: "negative", None: "unlabelled"}
@@ -34,12 +43,19 @@ def check(
     sheet: Sheet,
     recipe: Annotated[str | None, Option(help="Check for this recipe, not this study.")] = None,
     scans: ScanFolder = None,
+    column: Columns = None,
+    positive: Positive = None,
+    negative: Negative = None,
+    ignore: Ignore = None,
+    date_order: DateOrder = None,
+    no_compare_ids: NoCompareIds = False,
     json: Json = False,
 ) -> None:
     """Show the cohort as understood, and every problem in the sheet and the scans."""
     from tmjoa.cohort.causes import by_cause
 
-    checked = tmjoa.check(sheet, recipe, scans)
+    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
+    checked = tmjoa.check(sheet, recipe, scans, **settings)
     rows = [row.to_json() for row in checked.rows]
     if json:
         print_json(rows)
@@ -70,11 +86,18 @@ def validate(
     model: ModelName,
     sheet: Sheet,
     scans: ScanFolder = None,
+    column: Columns = None,
+    positive: Positive = None,
+    negative: Negative = None,
+    ignore: Ignore = None,
+    date_order: DateOrder = None,
+    no_compare_ids: NoCompareIds = False,
     out: Annotated[Path, Option(help="The folder for the report.")] = Path("reports/validation"),
     json: Json = False,
 ) -> None:
     """Test a finished model on an outside cohort."""
-    result = tmjoa.validate(model, sheet, out, scans)
+    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
+    result = tmjoa.validate(model, sheet, out, scans, **settings)
     if json:
         print_json(result)
     else:

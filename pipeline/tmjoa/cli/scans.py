@@ -9,9 +9,12 @@ from typer import Argument, Exit, Option
 import tmjoa
 from tmjoa.cli.options import Json, Mask, ModelName, Series, Side
 from tmjoa.cli.output import figure, print_json, print_table, remark
+from tmjoa.cli.sheet_setup import Columns, DateOrder, Ignore, sheet_options
 from tmjoa.errors import UserError
 
-Scans = Annotated[list[Path] | None, Argument(help="Files, DICOM folders or zips.")]
+Scans = Annotated[
+    list[Path] | None, Argument(help="Files, DICOM folders, zips, or folders of them.")
+]
 Coordinate = Annotated[float | None, Option(help="The joint's centre: LPS mm, or pixels in 2D.")]
 
 
@@ -52,6 +55,9 @@ def predict(
     model: ModelName,
     scans: Scans = None,
     sheet: Annotated[Path | None, Option(help="A sheet of scans; it needs no labels.")] = None,
+    column: Columns = None,
+    ignore: Ignore = None,
+    date_order: DateOrder = None,
     side: Side = None,
     x: Coordinate = None,
     y: Coordinate = None,
@@ -77,6 +83,7 @@ def predict(
         sheet=sheet,
         series=series,
         report=out if report else None,
+        settings=sheet_options(column, ignore, date_order),
         side=side,
         centre_lps=centre or None,
         landmarks=landmarks,

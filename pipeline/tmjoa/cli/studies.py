@@ -9,6 +9,16 @@ from typer import Argument, Option
 import tmjoa
 from tmjoa.cli.options import ScanFolder
 from tmjoa.cli.output import figure, print_table, with_interval
+from tmjoa.cli.sheet_setup import (
+    Columns,
+    DateOrder,
+    Ignore,
+    Negative,
+    NoCompareIds,
+    Positive,
+    settle_sheet,
+    sheet_options,
+)
 
 
 def init(
@@ -22,10 +32,18 @@ def init(
     ] = None,
     cohort: Annotated[Path | None, Option(help="Your label sheet. It stays where it is.")] = None,
     scans: ScanFolder = None,
+    column: Columns = None,
+    positive: Positive = None,
+    negative: Negative = None,
+    ignore: Ignore = None,
+    date_order: DateOrder = None,
+    no_compare_ids: NoCompareIds = False,
 ) -> None:
     """Make a study, or upgrade an existing one or point it at a sheet."""
-    tmjoa.init(folder, recipe, cohort, scans)
-    print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
+    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
+    tmjoa.init(folder, recipe, cohort, scans, **settings)
+    if settle_sheet(folder, ask=bool(cohort or settings)):
+        print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
 def results() -> None:

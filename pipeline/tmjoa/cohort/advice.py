@@ -13,6 +13,17 @@ class OptionSettings(CohortSettings):
     """Settings that came from a command's options, so that no file holds them."""
 
 
+class NoSettings(CohortSettings):
+    """The defaults, for a command that takes no others."""
+
+
+def or_set(settings: CohortSettings, key: str, value: Value, purpose: str = "") -> str:
+    """The setting as a second way out, such as ", or give `--positive 2,3`", if there is one."""
+    if isinstance(settings, NoSettings):
+        return ""
+    return f", or {purpose}{how_to_set(settings, key, value)}"
+
+
 def how_to_set(settings: CohortSettings, key: str, value: Value) -> str:
     """Words that continue a sentence, such as "give `--positive 2,3`"."""
     if isinstance(settings, OptionSettings):

@@ -26,8 +26,7 @@ def by_cause(problems: Iterable[Problem]) -> list[Problem]:
         causes.setdefault((problem.fatal, cause), []).append(problem)
     merged = []
     for same in causes.values():
-        alike = len(same) > 1 and len({problem.message for problem in same}) == 1
-        merged += [_as_one(same)] if alike or len(same) > MAX_APART else same
+        merged += [_as_one(same)] if len(same) > MAX_APART else same
     return merged
 
 

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Callable, Iterable
 
-from tmjoa.cohort.advice import how_to_set
+from tmjoa.cohort.advice import or_set
 from tmjoa.params import CohortSettings
 
 # In English whatever the locale, which the standard library's names follow.
@@ -38,10 +38,12 @@ def date_parser(
         if order:
             raise ValueError(f"is not {order}, as the settings say. Write it like 2024-03-31.")
         if dates:
-            fix = how_to_set(settings, "date_order", "day-first")
+            fix = or_set(
+                settings, "date_order", "day-first", "say which comes first: for example, "
+            )
             raise AmbiguousColumn(
                 f"could be {' or '.join(map(str, sorted(dates)))}, and no other date settles "
-                f"it. Write the dates like 2024-03-31, or {fix} (or month-first)."
+                f"it. Write the dates like 2024-03-31{fix}."
             )
         if len(readings[text]) == len(ORDERS) and len(set(readings[text].values())) == 1:
             return readings[text]["day-first"]

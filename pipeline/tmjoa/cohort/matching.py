@@ -52,7 +52,7 @@ def match_scans(
     folder = folder.resolve()
     ids = {words(row.patient) for row in rows}
     owned: dict[Words, list[Scan]] = {}
-    for scan in _find_scans(folder, flat=flat):
+    for scan in find_scans(folder, flat=flat):
         for owner in named_owners(scan.names, ids) or [words(scan.header.patient_id or "")]:
             owned.setdefault(owner, []).append(scan)
 
@@ -127,11 +127,11 @@ def _one_export(scans: Sequence[Scan], folder: Path, *, flat: bool) -> list[Path
     if flat or len(paths) < 2 or not all(path.is_dir() for path in paths):
         return paths
     export = Path(os.path.commonpath(paths))
-    whole = export != folder and len(list(_find_scans(export, flat=False))) == len(paths)
+    whole = export != folder and len(list(find_scans(export, flat=False))) == len(paths)
     return [export] if whole and len({scan.header.date for scan in scans}) == 1 else paths
 
 
-def _find_scans(folder: Path, *, flat: bool) -> Iterator[Scan]:
+def find_scans(folder: Path, *, flat: bool) -> Iterator[Scan]:
     suffixes = PICTURE_SUFFIXES if flat else (*VOLUME_SUFFIXES, ".zip")
     seen = set()
     for name, subfolders, files in os.walk(folder, followlinks=True):

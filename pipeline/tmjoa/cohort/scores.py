@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tmjoa.cohort.advice import NoSettings
 from tmjoa.cohort.checks import check_patients
 from tmjoa.cohort.columns import find_columns, header_key, headers_hint
 from tmjoa.cohort.records import (
@@ -44,7 +45,7 @@ class Scores:
 
 def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     """Read a table in which each numeric column that describes no case is a model's scores."""
-    settings = settings or CohortSettings()
+    settings = settings or NoSettings()
     table, problems = open_sheet(path, settings)
     found, column_problems = find_columns(table.header, settings)
     problems += column_problems

@@ -69,8 +69,8 @@ def side_conflict(
         )
     if says_mirrored(path) and mirrored is None:
         return (
-            "is named as a mirror image, and would be mirrored the wrong way. Set `mirrored`: "
-            "yes if it is one, and no if it is not."
+            "is named as a mirror image, and would be mirrored the wrong way. Set `mirrored` if "
+            "it is one. If not, rename it or write no in that column."
         )
     return None
 

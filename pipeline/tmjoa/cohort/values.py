@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from tmjoa.cohort.advice import how_to_set
+from tmjoa.cohort.advice import how_to_set, or_set
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 
@@ -158,8 +158,8 @@ def label_parser(settings: CohortSettings) -> Callable[[str], int]:
         lists = how_to_set(settings, "negative", ["VALUE", "VALUE"])
         fix = f"Correct it, add it to the positive values, or {lists} with all the negative ones."
     else:
-        lists = how_to_set(settings, "positive", [2, 3])
-        fix = f"Write 1 or 0, or say which grades or findings are positive: for example, {lists}."
+        purpose = "say which grades or findings are positive: for example, "
+        fix = f"Write 1 or 0{or_set(settings, 'positive', [2, 3], purpose)}."
 
     def parse(text: str) -> int:
         if grade_key(text) in meanings:
