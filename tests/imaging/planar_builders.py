@@ -6,7 +6,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from tmjoa.imaging.planar.crops import crop_head
+from tmjoa.imaging.planar.crops import crop_body, crop_head
+from tmjoa.imaging.planar.frames import read_frame
 from tmjoa.imaging.read import read_volume
 from tmjoa.phantom.bone_scan import nm_dataset
 from tmjoa.phantom.bone_scan_anatomy import lateral_skulls
@@ -25,6 +26,15 @@ EXPORTS = (
 def head(path, **given):
     usual = {"side": "right", "frame": None, "centre_px": None, "mirrored": False}
     return crop_head(path, **usual | given)
+
+
+def body(path, frame=None):
+    return crop_body(path, frame=frame)
+
+
+def real_counts(public_data):
+    path = public_data / "bone-scan" / "whole-body.dcm"
+    return read_frame(path, None, "anterior").pixels.astype(np.uint16)
 
 
 def write_export(folder, counts, name, white):

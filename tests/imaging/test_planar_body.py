@@ -3,19 +3,13 @@ import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from tests.imaging.planar_builders import EXPORTS, head, write_export, write_nm
+from tests.imaging.planar_builders import EXPORTS, body, head, real_counts, write_export, write_nm
 from tmjoa.errors import UserError
-from tmjoa.imaging.planar.crops import crop_body
-from tmjoa.imaging.planar.frames import read_frame
 from tmjoa.phantom.bone_scan_anatomy import whole_body
 
 # Model-labelled landmarks of the public scan, as (column, row).
 SKULL = [(134, 92), (112, 150), (160, 150), (120, 182), (148, 182), (136, 195)]
 KEPT = [(64, 201), (208, 190), (75, 850), (145, 850)]  # the tops of the shoulders, and the toes
-
-
-def body(path, frame=None):
-    return crop_body(path, frame=frame)
 
 
 def value_at(crop, column, row):
@@ -41,8 +35,8 @@ def real(public_data):
 
 
 @pytest.fixture(scope="module")
-def counts(real):
-    return read_frame(real, None, "anterior").pixels.astype(np.uint16)
+def counts(public_data):
+    return real_counts(public_data)
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +108,41 @@ def test_a_hot_bladder_or_injection_site_does_not_flatten_the_skeleton(
     crop = body(write_nm(tmp_path / "hot.dcm", hot.astype(np.uint16)))
     assert_below_shoulders(crop)
     assert crop.image[:150].mean() == pytest.approx(body(real).image[:150].mean(), rel=0.08)
+
+
+@pytest.mark.parametrize(("column", "lift_px"), [(208, 20), (208, 35), (64, 35), (64, 50)])
+def test_a_raised_shoulder_stays_in_the_crop_and_the_jaw_stays_out(
+    tmp_path, counts, column, lift_px
+):
+    rows, columns = np.indices(counts.shape)
+    share = np.clip((45 - abs(columns - column)) / 30, 0, 1) * np.clip((450 - rows) / 200, 0, 1)
+    raised = ndimage.map_coordinates(counts, [rows + lift_px * share, columns], order=0)
+    crop = body(write_nm(tmp_path / "scan.dcm", raised))
+    tops = [(x, row - lift_px * (x == column)) for x, row in KEPT[:2]]
+    assert min(value_at(crop, *point) for point in tops) > 0
+    assert not any(value_at(crop, *point) for point in SKULL[:5])
+
+
+@pytest.mark.parametrize("share", [0.3, 0.15])
+def test_a_faint_arm_keeps_its_hand_in_the_crop(tmp_path, counts, drawn, share):
+    for scan, arm in (
+        (counts, np.s_[:, :52]),
+        (counts, np.s_[:, 222:]),
+        (drawn[0], np.s_[:, :58]),
+        (drawn[0], np.s_[:, 196:]),
+    ):
+        faint = scan.copy()
+        faint[arm] = np.random.default_rng(0).binomial(scan[arm], share)
+        crop = body(write_nm(tmp_path / "faint.dcm", faint))
+        limbs = np.flatnonzero((ndimage.uniform_filter(scan, 5, float) > 10).any(axis=0))
+        left, right = (crop.affine @ [(0, 223), (0, 0), (0, 0), (1, 1)])[0]
+        assert left <= limbs[0] < limbs[-1] <= right
+
+
+def test_shoulders_in_an_odd_place_are_noted(tmp_path, real, counts):
+    assert body(real).notes == ()
+    (note,) = body(write_nm(tmp_path / "scan.dcm", counts[155:])).notes
+    assert "the crop may be wrong" in note
 
 
 def test_the_anterior_frame_is_taken_wherever_it_lies(tmp_path, drawn):

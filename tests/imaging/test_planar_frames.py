@@ -7,9 +7,9 @@ import SimpleITK as sitk
 from PIL import Image
 from pydicom.uid import RLELossless
 
-from tests.imaging.planar_builders import head, skull_counts, write_nm
+from tests.imaging.planar_builders import body, head, skull_counts, write_nm
 from tmjoa.errors import UserError
-from tmjoa.imaging.planar.crops import crop_body, fit_image
+from tmjoa.imaging.planar.crops import fit_image
 from tmjoa.imaging.planar.frames import read_frame
 
 COUNTS, _ = skull_counts(excess=(3.0, 0.0))
@@ -18,10 +18,6 @@ RAMP = np.tile(np.arange(40, 104, dtype=np.uint8), (64, 1))
 
 def whole(path, frame=None, shape=(64, 64)):
     return fit_image(path, frame=frame, shape=shape)
-
-
-def body(path):
-    return crop_body(path, frame=None)
 
 
 def recode(path, *codes):

@@ -16,9 +16,12 @@ from tests.imaging.planar_builders import (
     write_nm,
 )
 from tmjoa.errors import UserError
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
 from tmjoa.imaging.planar.head import fit_head
 from tmjoa.imaging.planar.silhouette import find_silhouette
-from tmjoa.phantom.bone_scan_anatomy import HEAD_PIXEL_MM
+from tmjoa.params import ResampleSettings
+from tmjoa.phantom.bone_scan_anatomy import HEAD_PIXEL_MM, lateral_skulls
 
 COUNTS, JOINTS = skull_counts(excess=(4.0, 0.0))
 
@@ -104,6 +107,7 @@ def test_the_other_sides_view_is_refused(tmp_path):
 
 def test_the_ratio_is_of_two_13_pixel_boxes_of_counts(tmp_path):
     counts = np.where(ndimage.gaussian_filter(COUNTS[0], 2, output=float) > 2.5, 40, 2)
+    counts[125:] = np.maximum(counts, 8 * COUNTS[0])[125:]  # bones, well below the parietal box
     counts[120:133, 125:138] = 100
     counts[120, 125] += 13 * 13 * 20
     crop = head(write_nm(tmp_path / "flat.dcm", counts.astype(np.uint16)), centre_px=(131, 126))
@@ -111,9 +115,15 @@ def test_the_ratio_is_of_two_13_pixel_boxes_of_counts(tmp_path):
 
 
 def test_the_filter_removes_counting_noise(tmp_path):
-    flat = np.random.default_rng(0).poisson(10, (256, 256)).astype(np.uint16)
-    image = head(write_nm(tmp_path / "flat.dcm", flat), centre_px=(128, 128)).image
-    assert image.std() / image.mean() < 0.25 * flat.std() / flat.mean()
+    expected, joints = lateral_skulls(np.random.default_rng(0), (0, 0))
+    draws = [np.random.default_rng(seed).poisson(10 * expected[0]) for seed in (0, 1)]
+    first, second = (
+        head(write_nm(tmp_path / "scan.dcm", draw.astype("u2")), centre_px=tuple(joints[0])).image
+        for draw in draws
+    )
+    around = np.s_[90:160, 95:165]
+    noise = (draws[0] - draws[1])[around].std() / draws[0][around].mean()
+    assert (first - second.astype(int)).std() / first.mean() < 0.25 * noise
 
 
 @pytest.mark.parametrize("export", EXPORTS)
@@ -130,22 +140,32 @@ def test_the_crop_follows_the_heads_size(tmp_path, scan, size):
     assert np.abs(crop.image - plain.image.astype(int)).mean() < 4
 
 
-@pytest.mark.parametrize("kind", ["noise", "stray counts", "point source", "one pixel", "one row"])
-def test_an_image_without_a_head_needs_a_position(tmp_path, kind):
-    rows, columns = np.ogrid[-128:128, -128:128]
-    expected = {
-        "noise": np.full((256, 256), 5),
-        "stray counts": np.full((256, 256), 0.05),
-        "point source": 300 * np.exp(-(rows**2 + columns**2) / 50),
-        "one pixel": 50 * (rows**2 + columns**2 == 0),
-        "one row": 50 * (abs(columns) < 60),
-    }[kind]
-    path = write_nm(tmp_path / "scan.dcm", np.random.default_rng(0).poisson(expected).astype("u2"))
+def test_a_close_up_without_an_outline_needs_a_position(tmp_path):
+    column, row = JOINTS[0].round().astype(int)
+    path = write_nm(
+        tmp_path / "scan.dcm", COUNTS[0, row - 45 : row + 25, column - 30 : column + 40]
+    )
     with pytest.raises(UserError, match=r"no head.*`x` and `y`"):
         head(path)
-    crop = head(path, centre_px=(128, 0))
+    crop = head(path, centre_px=(30, 45))
     assert crop.affine[0, 0] * 224 * HEAD_PIXEL_MM == pytest.approx(128)
-    assert crop.uptake_ratio is None
+    assert (crop.uptake_ratio, crop.notes) == (None, ())
+
+
+def test_a_crop_mostly_outside_the_frame_is_noted(scan):
+    assert head(scan).notes == head(scan, centre_px=(128, 240)).notes == ()
+    (note,) = head(scan, centre_px=(0, 255)).notes
+    assert note.startswith("74% of the crop lies outside the frame")
+
+
+def test_a_poor_fit_is_noted_unless_the_sheet_gives_the_joint(tmp_path, public_data):
+    expected, condyle = project_ct(public_data / "heads", "cranium.nii.gz")  # It lacks the jaw.
+    path = write_nm(tmp_path / "scan.dcm", np.random.default_rng(0).poisson(expected).astype("u2"))
+    (case,) = MODALITIES["bone-scan-head"].prepare(
+        path, None, [Placement("right")], ResampleSettings()
+    )
+    assert "outline fits poorly" in case.origin.notes[0]
+    assert head(path, centre_px=tuple(condyle)).notes == ()
 
 
 def test_a_position_outside_the_frame_is_refused(scan):

@@ -33,6 +33,7 @@ def _as_box(placement: Placement, crop: Crop) -> Prepared:
         scan_shape=(1, *crop.source_shape),
         scan_affine=np.eye(4).tolist(),
         scan_identity=crop.scan_identity,
+        notes=crop.notes,
         uptake_ratio=crop.uptake_ratio,
     )
     return Prepared(placement.side, Volume(crop.image[None], crop.affine), origin)

@@ -16,7 +16,10 @@ from tmjoa.imaging.identity import scan_identity
 from tmjoa.imaging.planar.body import find_body
 from tmjoa.imaging.planar.frames import Pixels, View, read_frame
 from tmjoa.imaging.planar.head import HEAD_LENGTH_MM, HeadFit, fit_head
-from tmjoa.imaging.planar.silhouette import Silhouette, as_uptake, find_silhouette
+from tmjoa.imaging.planar.masks import Mask
+from tmjoa.imaging.planar.presence import NO_PATIENT, is_regular, shows_anatomy
+from tmjoa.imaging.planar.silhouette import Silhouette, find_silhouette
+from tmjoa.imaging.planar.uptake import Uptake, read_uptake
 from tmjoa.imaging.volume import Side
 
 LATERALS: dict[Side, View] = {"left": "left lateral", "right": "right lateral"}
@@ -31,6 +34,13 @@ FACE_OVER_NAPE = 1.6  # uptake, past which a head clearly faces the other way
 MIN_HEAD_PX = 32
 MIN_HEAD_MM = 110.0
 BODY_TALLNESS = 2.3  # height over width: a head and neck stay under it, a whole body over
+# Drawn heads fit at over 0.7, and projected CTs that lack the vertex or the jaw at about 0.5.
+DOUBTFUL_FIT = 0.55
+DOUBTFUL_BODY = 0.4  # confidence: a head and neck of under 6% or over 22% of the stature
+MIN_IN_FRAME = 0.5  # of a crop's area
+MAX_HIDDEN_PX = 8  # under print; no letter is so small, and the pixels around stand in for them
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom edges
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class Crop:
     pixel_mm: float | None  # of the source frame
     source_shape: tuple[int, int]
     scan_identity: str  # of the source frame
+    notes: tuple[str, ...] = ()  # why the crop is doubtful
 
 
 def crop_head(
@@ -69,25 +80,27 @@ def crop_head(
                 f"frame {frame} is the {chosen.view} view, but the joint is the {side} one; "
                 "correct `side` or `frame`"
             )
-        uptake, background = as_uptake(chosen.pixels)
-        head = _find_head(uptake, faces_right, chosen.pixel_mm)
-        joint = _joint(head, centre_px, uptake.shape)
+        uptake = read_uptake(chosen)
+        head = _find_head(uptake.pixels, faces_right, chosen.pixel_mm)
+        rows, columns = uptake.pixels.shape
+        joint = _joint(head, centre_px, (rows, columns))
+        if head:
+            width_px = CROP_MM * head.length_px / HEAD_LENGTH_MM
+        else:
+            width_px = CROP_MM / chosen.pixel_mm if chosen.pixel_mm else min(rows, columns) / 2
+        half = complex(width_px, width_px * shape[0] / shape[1]) / 2
+        start, end = joint + (0.5 + 0.5j) - half, joint + (0.5 + 0.5j) + half
+        box = start.real, start.imag, end.real, end.imag
+        _refuse_print_in(box, uptake.hidden)
 
-    rows, columns = uptake.shape
-    if head:
-        width_px = CROP_MM * head.length_px / HEAD_LENGTH_MM
-    else:
-        width_px = CROP_MM / chosen.pixel_mm if chosen.pixel_mm else min(rows, columns) / 2
-    half = complex(width_px, width_px * shape[0] / shape[1]) / 2
-    start, end = joint + (0.5 + 0.5j) - half, joint + (0.5 + 0.5j) + half
-    values, affine = _resample(uptake, (start.real, start.imag, end.real, end.imag), shape)
+    values, affine = _resample(uptake.pixels, box, shape)
     values = ndimage.gaussian_filter(values, SMOOTHING_MM / CROP_MM * shape[1])
     if not faces_right:
         values = values[:, ::-1]
         affine[0] = -affine[0, 0], 0, 0, affine[0, 3] + affine[0, 0] * (shape[1] - 1)
     ratio = None
     if head and chosen.has_counts:
-        ratio = _uptake_ratio(uptake + background, joint, head.parietal_px)
+        ratio = _uptake_ratio(uptake, joint, head.parietal_px)
     return Crop(
         # A lesion covers too little of the crop to move its upper quartile.
         image=_window(values, 0, 2.5 * float(np.percentile(values[::4, ::4], 75))),
@@ -98,6 +111,7 @@ def crop_head(
         pixel_mm=chosen.pixel_mm,
         source_shape=(rows, columns),
         scan_identity=scan_identity(chosen.pixels),
+        notes=_head_doubts(head if centre_px is None else None, box, (rows, columns)),
     )
 
 
@@ -105,24 +119,35 @@ def crop_body(path: Path, *, frame: int | None, shape: tuple[int, int] = (608, 2
     """Crop the anterior view from the shoulders to the feet, with the chin blacked out."""
     with reading(path):
         chosen = read_frame(path, frame, "anterior")
-        uptake, _ = as_uptake(chosen.pixels)
-        silhouette = _one_patient(uptake)
-        body = find_body(silhouette) if silhouette and silhouette.tallness > BODY_TALLNESS else None
+        uptake = read_uptake(chosen)
+        silhouette = _one_patient(uptake.pixels)
+        body = None
+        if silhouette and silhouette.tallness > BODY_TALLNESS and not is_regular(silhouette):
+            body = find_body(silhouette)
         if silhouette is None or body is None:
             raise UserError(
                 "no whole body with its head at the top was found; give one upright whole-body "
                 "view, or for views of the skull use the bone-scan-head recipe"
             )
-    left, top, right, bottom = body.head
-    uptake[top:bottom, left:right] = 0
+        left, top, right, bottom = body.head
+        pixels = uptake.pixels
+        pixels[top:bottom, left:right] = uptake.hidden[top:bottom, left:right] = 0
+        _refuse_print_in(body.below_shoulders, uptake.hidden)
     # A bladder or an injection site covers far less than a tenth of the body. It is clipped
     # before the resizing, whose filter would ring around it.
-    white = float(min(2.5 * np.percentile(silhouette.uptake[silhouette.whole], 90), uptake.max()))
-    values, affine = _resample(np.minimum(uptake, white), body.below_shoulders, shape)
-    image = _window(values, 0, white)
-    identity = scan_identity(chosen.pixels)
+    white = float(min(2.5 * np.percentile(silhouette.uptake[silhouette.whole], 90), pixels.max()))
+    values, affine = _resample(np.minimum(pixels, white), body.below_shoulders, shape)
+    doubt = "the shoulders are not where a body's usually are, so the crop may be wrong; look at it"
     return Crop(
-        image, affine, body.confidence, "located", None, chosen.pixel_mm, uptake.shape, identity
+        image=_window(values, 0, white),
+        affine=affine,
+        confidence=body.confidence,
+        source="located",
+        uptake_ratio=None,
+        pixel_mm=chosen.pixel_mm,
+        source_shape=pixels.shape,
+        scan_identity=scan_identity(chosen.pixels),
+        notes=(doubt,) if body.confidence < DOUBTFUL_BODY else (),
     )
 
 
@@ -141,14 +166,42 @@ def fit_image(path: Path, *, frame: int | None, shape: tuple[int, int]) -> Crop:
 
 def _one_patient(uptake: Pixels) -> Silhouette | None:
     silhouette = find_silhouette(uptake)
+    if not shows_anatomy(uptake, silhouette):
+        raise UserError(NO_PATIENT)
     if silhouette and silhouette.has_rival:
         raise UserError("it shows several separate shapes; export one view to each file")
     return silhouette
 
 
+def _refuse_print_in(box: Box, hidden: Mask) -> None:
+    left, top, right, bottom = (max(0, round(edge)) for edge in box)
+    rows, columns = np.nonzero(hidden[top:bottom, left:right])
+    if rows.size > MAX_HIDDEN_PX:
+        middle = rows.size // 2
+        raise UserError(
+            "text or another mark is printed on the patient inside the crop, near column "
+            f"{left + columns[middle]}, row {top + rows[middle]}, and hides the counts; "
+            "export it without annotations, or give the NM file of the counts"
+        )
+
+
+def _head_doubts(located: HeadFit | None, box: Box, shape: tuple[int, int]) -> tuple[str, ...]:
+    doubts = []
+    if located and located.fit < DOUBTFUL_FIT:
+        doubts.append(
+            f"the head's outline fits poorly ({located.fit:.2f}), so the joint's place is "
+            "doubtful; look at the crop, or give `x` and `y`"
+        )
+    edges = np.reshape(box, (2, 2))
+    in_frame = np.ptp(np.clip(edges, 0, shape[::-1]), axis=0).prod() / np.ptp(edges, axis=0).prod()
+    if in_frame < MIN_IN_FRAME:
+        doubts.append(f"{1 - in_frame:.0%} of the crop lies outside the frame and is left black")
+    return tuple(doubts)
+
+
 def _find_head(uptake: Pixels, faces_right: bool, pixel_mm: float | None) -> HeadFit | None:
     silhouette = _one_patient(uptake)
-    if silhouette is None:
+    if silhouette is None or is_regular(silhouette):
         return None
     if silhouette.tallness > BODY_TALLNESS:
         raise UserError(
@@ -187,22 +240,23 @@ def _joint(
     return complex(*centre_px)
 
 
-def _uptake_ratio(counts: Pixels, joint_px: complex, parietal_px: complex) -> float | None:
-    """Return None where the frame cuts a box or the parietal one is empty."""
+def _uptake_ratio(uptake: Uptake, joint_px: complex, parietal_px: complex) -> float | None:
+    """Return None where the frame or print cuts a box, or the parietal one is empty."""
     sums = []
     for centre in (joint_px, parietal_px):
         top, left = round(centre.imag) - BOX_PX // 2, round(centre.real) - BOX_PX // 2
-        box = counts[top : top + BOX_PX, left : left + BOX_PX]
-        if min(top, left) < 0 or box.size < BOX_PX**2:
+        place = np.s_[top : top + BOX_PX, left : left + BOX_PX]
+        box = uptake.pixels[place] + uptake.floor
+        if min(top, left) < 0 or box.size < BOX_PX**2 or uptake.hidden[place].any():
             return None
         sums.append(float(box.sum()))
     return sums[0] / sums[1] if sums[1] else None
 
 
 def _resample(
-    pixels: Pixels, box: tuple[float, float, float, float], shape: tuple[int, int]
+    pixels: Pixels, box: Box, shape: tuple[int, int]
 ) -> tuple[Pixels, NDArray[np.float64]]:
-    """Stretch the box (left, top, right and bottom edges) to `shape`, black past the frame."""
+    """Stretch the box to `shape`, black past the frame."""
     left, top, right, bottom = box
     x, y = floor(left), floor(top)
     part = Image.fromarray(pixels).crop((x, y, ceil(right), ceil(bottom)))

@@ -10,6 +10,7 @@ import PIL.Image
 import PIL.ImageOps
 import pydicom
 from numpy.typing import NDArray
+from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
 from tmjoa.errors import UserError
@@ -48,6 +49,7 @@ class Frame:
     inverted: bool = False
     view: str | None = None
     pixel_mm: float | None = None
+    colours: NDArray[np.uint8] | None = None  # (rows, columns, 3), if the file can hold colour
 
 
 def read_frame(path: Path, number: int | None, view: View | None) -> Frame:
@@ -123,13 +125,15 @@ def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> 
         raise UserError(TOO_LARGE)
     inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
     values: NDArray[Any]
-    if header.get("SamplesPerPixel", 1) == 1:
+    eight_bit, colours = header.BitsStored <= 8, None
+    indexed = header.get("PhotometricInterpretation") == "PALETTE COLOR"
+    if header.get("SamplesPerPixel", 1) == 1 and not indexed:
         # The decoder negates MONOCHROME1, whose stored values may be the counts.
         values = decode_frames([image])[index] * (-1.0 if inverted else 1.0)
     else:
-        with image.open() as file:
-            values = pixel_array(pydicom.dcmread(file), index=index) @ np.array(LUMA)
-    eight_bit, spacing = header.BitsStored <= 8, header.get("PixelSpacing")
+        rgb = _dicom_colours(image, index, indexed)
+        values, colours, eight_bit = rgb @ np.array(LUMA), rgb.round().astype(np.uint8), True
+    spacing = header.get("PixelSpacing")
     return Frame(
         values.astype(np.float32),
         eight_bit,
@@ -138,7 +142,21 @@ def _dicom_frame(images: list[Image], number: int | None, view: View | None) -> 
         inverted=inverted,
         view=views[chosen],
         pixel_mm=(float(np.ravel(spacing)[0]) or None) if spacing else None,
+        colours=colours,
     )
+
+
+def _dicom_colours(image: Image, index: int, indexed: bool) -> NDArray[np.float64]:
+    """Red, green and blue from 0 to 255. A palette's indices need not be in any order."""
+    with image.open() as file:
+        dataset = pydicom.dcmread(file)
+    if not indexed:
+        return np.asarray(pixel_array(dataset, index=index) * (255 / (2**dataset.BitsStored - 1)))
+    if "RedPaletteColorLookupTableDescriptor" not in dataset:
+        raise UserError("it is in colour (PALETTE COLOR) but lacks its palette; export it in grey")
+    rgb = apply_color_lut(decode_frames([image])[index], dataset)[..., :3]
+    # Some writers put 8-bit colours in a 16-bit table.
+    return np.asarray(rgb / (257 if rgb.max() > 255 else 1))
 
 
 def _view(header: pydicom.Dataset, index: int) -> str | None:
@@ -178,4 +196,5 @@ def _picture_frame(path: Path, number: int | None, view: View | None) -> Frame:
     if picture.has_transparency_data:
         paper = PIL.Image.new("RGBA", picture.size, "white")
         picture = PIL.Image.alpha_composite(paper, picture.convert("RGBA"))
-    return Frame(np.asarray(picture.convert("L"), np.float32), eight_bit=True)
+    colours = None if picture.mode in ("1", "L") else np.asarray(picture.convert("RGB"))
+    return Frame(np.asarray(picture.convert("L"), np.float32), eight_bit=True, colours=colours)

@@ -1,4 +1,4 @@
-"""A bone scan as uptake on black, and the patient's silhouette in it."""
+"""The patient's silhouette in a bone scan."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from tmjoa.imaging.planar.frames import Pixels
 
 COARSE_PX = 128  # side of the square whose area the silhouette is worked out on
 SKIN_LEVEL = 0.25  # of the body's median; scatter in the air stays under it, soft tissue over
-MIN_PART = 0.02  # of the largest shape's area; captions and markers are smaller
+MIN_PART = 0.02  # of the largest shape's area; markers and stray counts are smaller
 MIN_SIDE_PX = 32
 
 
@@ -28,28 +28,6 @@ class Silhouette:
     def tallness(self) -> float:
         rows, columns = ndimage.find_objects(self.whole.view(np.uint8))[0]
         return float((rows.stop - rows.start) / (columns.stop - columns.start))
-
-
-def as_uptake(pixels: Pixels) -> tuple[Pixels, float]:
-    """Return the frame as uptake above air at zero, and the floor taken off.
-
-    The header cannot settle the polarity: MONOCHROME1 is written both over true counts, to show
-    them dark on white, and over inverted ones. The air around the patient does.
-    """
-    # A page's plain margin may have either colour, so only what it encloses is asked.
-    rows, columns = (np.flatnonzero(np.ptp(pixels, axis=axis)) for axis in (1, 0))
-    if not rows.size or not columns.size:
-        return pixels - pixels.min(), float(pixels.min())
-    inside = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    picture = pixels[inside]
-    rim = max(1, min(picture.shape) // 10)
-    edges = picture[:rim], picture[-rim:], picture[:, :rim], picture[:, -rim:]
-    air = np.median(np.concatenate([edge.ravel() for edge in edges]))
-    low, high = picture.min(), picture.max()
-    uptake = np.zeros_like(pixels)
-    on_white = air > (low + high) / 2
-    uptake[inside] = high - picture if on_white else picture - low
-    return uptake, 0.0 if on_white else float(low)
 
 
 def find_silhouette(uptake: Pixels) -> Silhouette | None:
