@@ -2,9 +2,13 @@
 
 The scan is a public head CT, resampled to 0.3 mm and given a CBCT's shading and noise. It is
 written as one DICOM file per slice, as scanners export it, and as compressed NIfTI.
+
+Set TMJOA_BASELINE to the `pipeline` folder of another checkout to also compare the processor time
+of `tmjoa locate` with that one's, which a busy machine disturbs less than the clock.
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -24,7 +28,8 @@ from tools.fit_locator import Centres, read_centres
 
 SIZE, VOXEL_MM = np.array([536, 536, 440]), 0.3
 HEAD = "heads/neck-j2k.zip"
-REPEATS = 3
+REPEATS, TURNS = 3, 7
+PIPELINE = Path(__file__).parents[1] / "pipeline"
 # What a user waits for, imports included.
 CHILD = """
 import json, sys
@@ -53,7 +58,22 @@ def run() -> dict[str, float | str]:
             )
             results[f"{prefix}ours_s"] = float(np.median(seconds))
             results[f"{prefix}peak_gb"] = max(peaks) / 1e9
+            if baseline := os.environ.get("TMJOA_BASELINE"):
+                turns = [
+                    [_cpu_s(path, code) for code in (PIPELINE, baseline)] for _ in range(TURNS)
+                ]
+                ours, theirs = np.median(turns, axis=0).tolist()
+                results |= {f"{prefix}ours_cpu_s": ours, f"{prefix}baseline_cpu_s": theirs}
     return results
+
+
+def _cpu_s(scan: Path, pipeline: Path | str) -> float:
+    before = os.times()
+    command = [sys.executable, "-m", "tmjoa", "locate", scan]
+    environment = os.environ | {"PYTHONPATH": str(pipeline)}
+    subprocess.run(command, env=environment, check=True, capture_output=True)
+    after = os.times()
+    return after.children_user + after.children_system - sum(before[2:4])
 
 
 def _measure(path: Path, centres: Centres) -> tuple[float, int]:

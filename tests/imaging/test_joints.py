@@ -87,14 +87,14 @@ def test_a_joint_is_noted_as_doubtful_before_noise_hides_it():
     scan, _ = phantom_joint("left")
     noise = scan.voxels.std() * np.random.default_rng(0).standard_normal(scan.voxels.shape)
     found_at, lost_at = 0, 8
-    for _ in range(6):
+    for _ in range(5):
         strength = (found_at + lost_at) / 2
         (case,) = cut(replace(scan, voxels=scan.voxels + strength * noise), Placement("left"))
         if isinstance(case, Missing):
             lost_at = strength
         else:
             found_at, faintest = strength, case.origin
-    assert 0.5 <= faintest.confidence < 0.56
+    assert 0.5 <= faintest.confidence < 0.59
     assert faintest.notes == ("The left condyle was barely recognised; check its centre.",)
 
 

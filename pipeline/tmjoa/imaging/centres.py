@@ -1,5 +1,6 @@
 """Where each condyle is: what the user says, or else what the search finds."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,10 +14,11 @@ from tmjoa.imaging.anatomy import joint_at, lies_across_the_head
 from tmjoa.imaging.label_maps import read_mandible
 from tmjoa.imaging.limits import SINGLE_JOINT_MM
 from tmjoa.imaging.locator.orientation import Misoriented, search_as_stored
-from tmjoa.imaging.locator.search import DOUBTFUL_SCORE, Match, fitted_templates
+from tmjoa.imaging.locator.search import Match, fitted_templates
 from tmjoa.imaging.mandible import mask_condyles
 from tmjoa.imaging.markups import read_markup
 from tmjoa.imaging.placement import SIDES, Missing, Placement
+from tmjoa.imaging.read import UNORIENTED
 from tmjoa.imaging.volume import Point, Side, Volume
 
 Source = Literal["sheet", "landmarks", "mask", "located", "middle"]
@@ -90,7 +92,7 @@ def find_centres(
                 _check_oriented(volume)
             joint = _choose(searched(), volume, side, stored)
             centre = Centre(side, joint.centre_lps, joint.confidence, "located")
-            if joint.score < DOUBTFUL_SCORE:
+            if joint.is_doubtful:
                 doubt = f"The {side} condyle was barely recognised; check its centre."
                 centre = replace(centre, notes=(doubt,))
         centre = replace(centre, mirrored=placement.mirrored, notes=volume.notes + centre.notes)
@@ -107,13 +109,8 @@ def find_centres(
 
 def missing_in(volume: Volume, side: Side | None, reason: str) -> Missing:
     """What the reader found irregular may be why a joint is missing, so it is said as well."""
-    notes = f" (Also note: {'; '.join(volume.notes)}.)" if volume.notes else ""
-    return Missing(side, f"{reason}.{notes}" if notes else reason)
-
-
-def are_one_joint(centre_lps: Point, other_lps: Point) -> bool:
-    """Whether two centres in one scan are too close to be its right and its left joint."""
-    return bool(np.linalg.norm(np.subtract(centre_lps, other_lps)) < ONE_JOINT_MM)
+    notes = "; ".join(note for note in volume.notes if note not in reason)
+    return Missing(side, f"{reason}. Also, {notes}" if notes else reason)
 
 
 def _stored_side(side: Side, mirrored: bool) -> Side:
@@ -158,7 +155,7 @@ def _unless_on_both_sides(
     if isinstance(result, Centre) and any(
         isinstance(other, Centre)
         and other.side != result.side
-        and are_one_joint(other.centre_lps, result.centre_lps)
+        and math.dist(other.centre_lps, result.centre_lps) < ONE_JOINT_MM
         for other in results
     ):
         return Missing(
@@ -191,16 +188,17 @@ def _override(
 
 
 def _check_voxel_size(volume: Volume) -> None:
-    if not POSSIBLE_VOXEL_MM[0] < min(volume.voxel_mm) < POSSIBLE_VOXEL_MM[1]:
+    if not all(POSSIBLE_VOXEL_MM[0] <= step <= POSSIBLE_VOXEL_MM[1] for step in volume.voxel_mm):
+        voxel = "{:.3g} x {:.3g} x {:.3g} mm".format(*volume.voxel_mm)
         raise UserError(
-            f"its header gives voxels of {min(volume.voxel_mm):.3g} mm, which no scan of a jaw "
-            "has; correct the unit of its voxel size, or export it again in millimetres"
+            f"its header gives voxels of {voxel}, which no scan of a jaw has; correct the unit of "
+            "its voxel size (in NIfTI, xyzt_units), or export it again in millimetres"
         )
 
 
 def _odd_size(volume: Volume) -> str:
     """A sentence to add to a failure, if a wrong voxel size may be its cause."""
-    if max(volume.field_mm) > USUAL_FIELD_MM[0] and min(volume.field_mm) < USUAL_FIELD_MM[1]:
+    if USUAL_FIELD_MM[0] < np.median(volume.field_mm) < USUAL_FIELD_MM[1]:
         return ""
     field = "{:.0f} x {:.0f} x {:.0f} mm".format(*volume.field_mm)
     return f". By its header the scan spans {field}; if not, its voxel size or unit is wrong"
@@ -209,8 +207,8 @@ def _odd_size(volume: Volume) -> str:
 def _check_oriented(volume: Volume) -> None:
     if not volume.oriented:
         raise UserError(
-            "the file does not say where the patient's left is, so the joints cannot be told "
-            "apart; export it again with its orientation, or give each joint's centre (x, y, z)"
+            f"{UNORIENTED}, so the joints cannot be told apart; export it again with its "
+            "orientation, or give each joint's centre (x, y, z)"
         )
 
 

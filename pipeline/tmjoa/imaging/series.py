@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,18 +37,20 @@ class Image:
     header: pydicom.Dataset
     open: Callable[[], IO[bytes]]
 
-    @property
+    @cached_property
     def frames(self) -> int:
         return int(self.header.get("NumberOfFrames") or 1)
 
+    @cached_property
+    def _functional_groups(self) -> tuple[Any, Any]:
+        """Those of each frame, and the shared ones. pydicom is slow to say that it has none."""
+        get = self.header.get
+        return get("PerFrameFunctionalGroupsSequence"), get("SharedFunctionalGroupsSequence")
+
     def value(self, keyword: str, group: str, frame: int = 0) -> Any:
         """A frame's attribute, from its functional `group`, the shared one or the plain header."""
-        for holder, index in (
-            ("PerFrameFunctionalGroupsSequence", frame),
-            ("SharedFunctionalGroupsSequence", 0),
-        ):
-            groups = self.header.get(holder) or ()
-            items = groups[index].get(group) if index < len(groups) else None
+        for groups, index in zip(self._functional_groups, (frame, 0), strict=True):
+            items = groups[index].get(group) if index < len(groups or ()) else None
             if items and items[0].get(keyword) is not None:
                 return items[0].get(keyword)
         return self.header.get(keyword)

@@ -15,6 +15,8 @@ from tmjoa.imaging.locator.tissue import SPACING_MM, Grid, Maps, Tissue, band_pa
 Poses = NDArray[np.float64]
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
+# Row n is the matrix, flattened, that takes the cross product with axis n.
+_CROSS_PRODUCTS = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)
 OUTLINE_POINTS, DETAIL_POINTS = 1200, 4000
 # How far the fit trusts the scan over the starting pose.
 PRECISION = 60.0
@@ -75,7 +77,7 @@ def _probe(grid: Grid, points: NDArray[np.float64]) -> Probe:
 
 def motion(steps: NDArray[np.float64]) -> Poses:
     """Poses (..., 4, 4) from (..., 7): shift in mm, rotation vector in radians, log of scale."""
-    skew = np.cross(np.eye(3), steps[..., None, 3:6])
+    skew = (steps[..., 3:6] @ _CROSS_PRODUCTS).reshape(*steps.shape[:-1], 3, 3)
     angle = np.linalg.norm(steps[..., 3:6], axis=-1)[..., None, None] / np.pi
     turn = np.eye(3) + np.sinc(angle) * skew + np.sinc(angle / 2) ** 2 / 2 * skew @ skew
     poses = np.zeros((*steps.shape[:-1], 4, 4))
@@ -102,7 +104,9 @@ def look_up(grid: Grid, poses: Poses, points: Maps) -> Maps:
     # The maps have a rim of NaN, on which every point outside them lands.
     np.clip(index, 0, np.array([[width - 1], [height - 1], [depth - 1]], np.float32), out=index)
     i, j, k = index.astype(np.int32).transpose(1, 0, 2)
-    return np.asarray(grid.values.reshape(-1, 2).take((k * height + j) * width + i, axis=0))
+    # As one complex number, both maps of a voxel are fetched at once.
+    pairs = grid.values.view(np.complex64).take((k * height + j) * width + i)
+    return np.asarray(pairs[..., None].view(np.float32))
 
 
 def align(
@@ -155,5 +159,5 @@ def _likeness(grid: Grid, probe: Probe, poses: Poses) -> Maps:
 def _observe(grid: Grid, probe: Probe, poses: Poses) -> tuple[Maps, Maps]:
     found = look_up(grid, poses, probe.points).reshape(len(poses), -1)
     unknown = np.isnan(found)
-    found[unknown] = 0
+    np.putmask(found, unknown, 0)
     return found, (~unknown).astype(np.float32)

@@ -52,8 +52,8 @@ SURE_SCORE = 0.41
 LONE_SCORE = 0.46
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
-# A joint reported with less is flagged.
-DOUBTFUL_SCORE = 0.425
+# A joint this close to what it would need alone is flagged. No public head or phantom is.
+DOUBT_MARGIN = 0.02
 # A single joint's side is clear when it fits this much better than any joint of the other side.
 SIDE_LEAD = 0.05
 PAIR_MM = (75.0, 130.0)  # apart, at the template's size
@@ -77,6 +77,11 @@ class Match:
     score: float
     skull_pose: Poses
     side_is_clear: bool = True
+    needed_score: float = SURE_SCORE
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.score < self.needed_score + DOUBT_MARGIN
 
     @property
     def confidence(self) -> float:
@@ -155,8 +160,9 @@ def accepted(found: list[Match], single: bool) -> list[Match]:
     if single:
         other_side = max((m.score for m in found if m.side != found[0].side), default=0)
         return [replace(found[0], side_is_clear=found[0].score - other_side >= SIDE_LEAD)]
-    partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
-    return [found[0], *partners[:1]] if partners or found[0].score >= LONE_SCORE else []
+    if partners := [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]:
+        return [found[0], partners[0]]
+    return [replace(found[0], needed_score=LONE_SCORE)] if found[0].score >= LONE_SCORE else []
 
 
 def _strain_cost(skulls: Poses, jaws: Poses) -> NDArray[np.float64]:
