@@ -17,6 +17,7 @@ from benchmarks import altered_heads as alter
 from benchmarks.altered_heads import Head
 from tmjoa.imaging.centres import is_single_joint
 from tmjoa.imaging.label_maps import mandible_in
+from tmjoa.imaging.locator.orientation import upright
 from tmjoa.imaging.locator.search import (
     Match,
     Templates,
@@ -130,7 +131,7 @@ def summarise(outcomes: list[Outcome]) -> dict[str, float]:
 def _outcome(head: Head, model: Templates) -> Outcome:
     single = is_single_joint(head.volume)
     found = matches(read_tissue(head.volume), model, single)
-    return head.centres, accepted(found, single), found[0].score if found else 0.0
+    return head.centres, upright(accepted(found, single)), found[0].score if found else 0.0
 
 
 def _cases(

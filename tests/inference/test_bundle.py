@@ -4,18 +4,34 @@ Never remake a fixture or change its figures. `bundle-1` blends an attention hea
 and a fine-tune on a tiny random backbone, trained on synthetic joints.
 """
 
+from dataclasses import replace
+
 import pytest
 
 import tmjoa
 from tests.conftest import REPOSITORY
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.placement import Placement
+from tmjoa.inference.bundle import read_bundle
+from tmjoa.inference.model import Model
 
 FIXTURES = REPOSITORY / "tests" / "fixtures"
+RIGHT_JOINT = FIXTURES / "synthetic-joint.nii.gz"
 
 
-@pytest.mark.parametrize(("side", "probability"), [("right", 0.233934), ("left", 0.229619)])
-def test_format_1_gives_the_same_predictions(side, probability):
-    scan = FIXTURES / "synthetic-joint.nii.gz"
-    (result,) = tmjoa.predict(FIXTURES / "bundle-1", [scan], side=side)
-    assert result.probability == pytest.approx(probability, abs=1e-4)
+def test_format_1_gives_the_same_predictions():
+    (result,) = tmjoa.predict(FIXTURES / "bundle-1", [RIGHT_JOINT], side="right")
+    assert result.probability == pytest.approx(0.233934, abs=1e-4)
     assert (round(result.threshold, 6), result.positive) == (0.263885, False)
     assert result.flags == ("Its voxels are 1.5 mm; the model learned from 0.4 to 0.5 mm.",)
+
+
+def test_format_1_gives_the_same_score_to_a_mirrored_box():
+    """`predict` refuses to take a right joint for a left one, so its box is mirrored here."""
+    (refusal,) = tmjoa.predict(FIXTURES / "bundle-1", [RIGHT_JOINT], side="left")
+    assert "looks like a right one" in refusal.reason
+    bundle = read_bundle(FIXTURES / "bundle-1")
+    (case,) = MODALITIES["cbct"].prepare(RIGHT_JOINT, None, [Placement("right")], bundle.resample)
+    mirrored = replace(case, box=replace(case.box, voxels=case.box.voxels[..., ::-1].copy()))
+    score = Model(FIXTURES / "bundle-1", bundle).score(mirrored)
+    assert score.probability == pytest.approx(0.229619, abs=1e-4)
