@@ -36,10 +36,10 @@ def answered(folder, columns, *answers, **options):
     sheet = clinic_sheet(folder, columns)
     study = Study.at(tmjoa.init(folder / "study", cohort=sheet, **options))
     for answer in answers:
-        state = sheet_state(study, sheet, None)
+        state = sheet_state(study)
         assert not state.ready
         record_answer(study, sheet, state.questions[0].understand(answer))
-    return sheet_state(study, sheet, None)
+    return sheet_state(study)
 
 
 def init(folder, *options, **streams):
@@ -111,7 +111,7 @@ def test_rival_columns_dates_and_doubtful_columns_are_asked_about(tmp_path):
         "Fold": [1, 2, 1, 2],
         "Export": [f"scans\\100{n}.nii" for n in range(4)],
     }
-    state = answered(tmp_path, columns, "r grade, l grade", "2,3", "read", "ignore", "month")
+    state = answered(tmp_path, columns, "r grade", "2,3", "read", "ignore", "month")
     assert state.ready
     assert state.mapping == {
         "Chart No.": "patient",
@@ -123,6 +123,18 @@ def test_rival_columns_dates_and_doubtful_columns_are_asked_about(tmp_path):
     }
     assert [row.exclude for row in state.rows[::2]] == [None, None, "moved", None]
     assert str(state.rows[0].date) == "2021-03-04"
+
+
+def test_a_side_with_no_grades_yet_is_mapped_too(tmp_path):
+    columns = {"R Grade (0-3)": GRADES["R Grade"], "L Grade (0-3)": [None] * 4}
+    state = answered(tmp_path, columns, "2,3")
+    assert [row.label for row in state.rows] == [None, 0, None, 0, None, 1, None, 1]
+
+
+def test_a_synthetic_study_that_is_given_a_sheet_is_not_ready(tmp_path):
+    tmjoa.init(tmp_path / "study")
+    (problem,) = answered(tmp_path, GRADES, positive=[2, 3]).problems
+    assert "remove `phantom`" in problem.message
 
 
 def test_a_sheet_with_one_class_is_not_ready(tmp_path):
@@ -186,8 +198,10 @@ def test_a_folder_is_one_export_or_several_scans(tmp_path):
         for series, numbers in [("scout", [1]), ("volume", [1, 2, 3])]:
             tags = {"PatientID": "ANON", "StudyInstanceUID": study}
             write_series(tmp_path / "2021" / patient / series, numbers, **tags)
+    for side in "LR":
+        write_series(tmp_path / "e" / side, StudyInstanceUID="1.2.3")
     touch(tmp_path, "2021/a/viewer.zip", "c_R.nii.gz", "d/left.nrrd", "notes.txt")
     found = [path.relative_to(tmp_path).as_posix() for path in scans_in(tmp_path, flat=False)]
-    assert found == ["2021/a", "2021/b", "c_R.nii.gz", "d/left.nrrd"]
+    assert found == ["2021/a", "2021/b", "c_R.nii.gz", "d/left.nrrd", "e/L", "e/R"]
     for path in (tmp_path / "2021/a", tmp_path / "2021/b/volume", tmp_path / "absent"):
         assert scans_in(path, flat=False) == [path]

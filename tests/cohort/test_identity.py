@@ -160,7 +160,11 @@ def test_a_caveat_that_may_name_a_patient_or_a_file_is_withheld(tmp_path, caveat
 
 @pytest.mark.parametrize(
     "caveat",
-    ["Slices of 2 mm, or 0.2 in 2% of left/right pairs.", "Grade 2 was read in 2021 (v2, <b>)."],
+    [
+        "Slices of 2 mm, or 0.2 in 2% of left/right pairs.",
+        "Grade 2 was read in 2021 (v2, <b>).",
+        "Labels by 2 readers.",
+    ],
 )
 def test_any_other_caveat_is_shown_as_it_is(tmp_path, caveat):
     assert caveat_shown(tmp_path, caveat) == caveat

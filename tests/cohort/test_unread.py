@@ -123,3 +123,10 @@ def test_predictions_pass_whatever_the_models_are_called(tmp_path):
     assert fatal(read_scores(tmp_path / "sheet.csv")) == []
     (tmp_path / "scores.csv").write_text("patient,label,m,Train/Test\na,1,0.5,train")
     assert "'Train/Test' is not read" in fatal(read_scores(tmp_path / "scores.csv"))[0]
+
+
+def test_one_sides_labels_are_not_dropped_by_mapping_only_the_other(tmp_path):
+    text, columns = "patient,path,R Dx,L Dx\na,a.nii,1,0", {"right": "R Dx"}
+    (problem,) = fatal(read(tmp_path, text, columns=columns))
+    assert "'R Dx' is read, and 'L Dx' is not" in problem
+    assert read(tmp_path, text, columns=columns, ignore=["L Dx"]).problems == []

@@ -16,6 +16,7 @@ from tmjoa.errors import UserError
         ("split", {"Train": "train", "validation": "val", "TEST": "test", "": None}),
         ("age", {"34": 34, "61,5": 61.5, "045Y": 45, "19 years": 19, "5.2E+01": 52, "0": 0}),
         ("exclude", {"no": None, "0": None, "FALSE": None, "NA": None, "blur": "blur", "x": "x"}),
+        ("exclude", {"None": None, "Included": None, "not excluded": None}),
         ("mirrored", {"yes": True, "1": True, "no": False, "": False}),
         ("frame", {"2": 2, "1.0": 1, "": None}),
         ("site", {"Seoul": "Seoul", "SEOUL": "Seoul", "Busan": "Busan"}),

@@ -65,7 +65,7 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
     study = Study.at(folder.resolve())
     if not (source := own_source(study)):
         return True
-    state = sheet_state(study, *source)
+    state = sheet_state(study)
     shown: dict[str, str] = {}
     passed_over = set()
     while True:
@@ -83,7 +83,7 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
         passed_over.add(question.text)
         if answer:
             record_answer(study, source[0], answer)
-            state = sheet_state(study, *source)
+            state = sheet_state(study)
     _print_state(state, folder)
     return state.ready
 

@@ -16,6 +16,8 @@ NOT_PERSONAL_HEADERS = {"file", "folder", "scan", "scanner", "site", "hospital",
 # Numbers that are no ids, and addresses that are no paths.
 HARMLESS = re.compile(
     r"https?://\S+|\d+\.\d+|\d+ ?(mm\b|cm\b|%)|\b(grades?|v) ?\d\b( (and|or|to) \d\b)?"
+    r"|(?<![\w-])\d\d? (readers|raters|observers|radiologists|sites"
+    r"|scanners|patients|joints|scans|slices|years|months)\b"
 )
 # A path, a scan's file name, or what looks like a hospital's own id.
 IDENTIFYING = re.compile(

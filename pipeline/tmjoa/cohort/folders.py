@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tmjoa.cohort.matching import PICTURE_SUFFIXES, Scan, find_scans
+from tmjoa.cohort.side_names import named_side
 from tmjoa.imaging.files import VOLUME_SUFFIXES
 
 
@@ -18,7 +19,9 @@ def scans_in(path: Path, *, flat: bool) -> list[Path]:
 def _exports(folder: Path, scans: Sequence[Scan]) -> list[Path]:
     """The folder whole if all in it is of one DICOM study, whose reader will pick the volume."""
     series = list(filter(_is_dicom, scans))
-    if len(series) == 1 or len(set(map(_study_of, series))) == 1:
+    # A study's two single-joint volumes are two scans, where their names tell them apart.
+    both_sides = {named_side(scan.path) for scan in series} >= {"left", "right"}
+    if len(series) == 1 or (len(set(map(_study_of, series))) == 1 and not both_sides):
         # Beside an export lie its viewer's archives and icons, and among slices their masks.
         others = (scan for scan in scans if not _is_dicom(scan))
         if any(scan.path == folder for scan in series) or all(map(_may_be_the_viewers, others)):

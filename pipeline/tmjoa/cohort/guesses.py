@@ -8,6 +8,7 @@ NUMBERED = r"( ?(id|no|nr|num|number|code))"
 DISEASE = r"(tmj ?)?(oa|osteoarthritis|osteoarthrosis|arthrosis|djd)"
 GRADED = r"(grade|grading|score|stage|severity)"
 SCAN = r"(cbct|ct|dicom|scan|image|imaging|volume|nifti|exam|examination|study|acquisition)"
+CODING = re.compile(r"( \d)+$| (y n|yes no)$")  # as in `Grade (0-3)`
 # For each of our names, patterns for a header's words from the likeliest down.
 PATTERNS = {
     "patient": (
@@ -24,7 +25,7 @@ PATTERNS = {
     "path": (rf"{SCAN}( (file|folder|path|dir|directory|zip)( ?name| path)?)?|folder( name)?",),
     "side": (
         r"(tmj |joint |condyle )?side|joint|tmj|condyle"
-        r"|(l|lt|left) (r|rt|right)|(r|rt|right) (l|lt|left)",
+        r"|((tmj |joint )?side )?((l|lt|left) (r|rt|right)|(r|rt|right) (l|lt|left))",
     ),
     "date": (rf"{SCAN} date|date of {SCAN}|visit date|촬영일",),
     "visit": (rf"time ?point|visit{NUMBERED}",),
@@ -39,6 +40,7 @@ def likely_name(header: str) -> tuple[str, int] | None:
     """Our name for a header that is not one of ours, and its rank: 0 is the likeliest."""
     side, key = split_side(header)
     words = key.replace("_", " ") if side else " ".join(header_words(header))
+    words = CODING.sub("", words)
     for name, patterns in PATTERNS.items():
         for rank, pattern in enumerate(patterns):
             if re.fullmatch(pattern, words) and (not side or name in ("label", "path")):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tmjoa.cohort.advice import how_to_set
-from tmjoa.cohort.columns import find_columns, header_key, missing_column, split_side
+from tmjoa.cohort.columns import find_columns, header_key, is_ignored, missing_column, split_side
 from tmjoa.cohort.records import Record, read_records
 from tmjoa.cohort.rows import Problem
 from tmjoa.cohort.table import Table
@@ -76,6 +76,7 @@ def read_layout(table: Table, settings: CohortSettings, *, labelled: bool) -> La
     records, faults = _read_cases(table, used, settings, unused)
     problems += [*faults, *_hidden_columns(table, used, settings, unused)]
     read = {index for _, index in used.pairs}
+    problems += _missing_side(table, used, settings) if labelled else ()
     kept = {record.line for record in records if "exclude" not in record.values}
     doubts = find_doubts(table, read, settings, set(table.lines) - kept)
     doubts = [doubt for doubt in doubts if doubt.meaning not in unused]
@@ -113,6 +114,21 @@ def _joint(both: Record, one: Record, side: str) -> Record:
         unreadable=both.unreadable | one.unreadable,
         readers=tuple(dict.fromkeys(both.readers + one.readers)),
     )
+
+
+def _missing_side(table: Table, used: ColumnsInUse, settings: CohortSettings) -> Iterator[Problem]:
+    """With `R Grade` read and `L Grade` not, half of the joints would be dropped."""
+    labels = {side: own["label"] for side, own in used.by_side.items() if "label" in own}
+    if len(labels) == 1:
+        ((side, index),) = labels.items()
+        other = "left" if side == "right" else "right"
+        for header in table.header:
+            partner = split_side(header) == (other, split_side(table.header[index])[1])
+            if partner and not is_ignored(header, settings):
+                use = how_to_set(settings, "columns", {other: header})
+                ignore = how_to_set(settings, "ignore", [header])
+                what = f"The column {table.header[index]!r} is read, and {header!r} is not"
+                yield Problem(None, f"{what}. For both joints, {use}. For one, {ignore}.")
 
 
 def _hidden_columns(

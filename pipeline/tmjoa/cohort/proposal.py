@@ -111,7 +111,8 @@ def _candidates(
             fitting = sum(_parses(parse, cell) for cell in cells)
         else:
             fitting = sum(_parses(PARSERS.get(kind, str), cell) for cell in cells)
-        if 2 * fitting > len(cells):
+        # One side's grades may be all empty so far.
+        if 2 * fitting > len(cells) or (name.endswith("_label") and not rank):
             yield name, rank, header
 
 

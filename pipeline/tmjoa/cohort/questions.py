@@ -21,7 +21,7 @@ from tmjoa.params import CohortSettings
 
 COLUMN_MEANINGS = {
     "patient": "the patient's id",
-    "label": "the diagnosis or grade (name two if each side has its own)",
+    "label": "the diagnosis or grade (either side's, if each has its own)",
     "side": "the joint's side",
 }
 RANGE = re.compile(r"(\d{1,2}) ?(?:-|\N{EN DASH}|to) ?(\d{1,2})")
@@ -87,6 +87,11 @@ def _column_questions(
 
     def understand(name: str, answer: str) -> CohortSettings:
         answer = answer.strip("'\"")
+        # One side's column stands for the pair, if there is one.
+        side, rest = split_side(answer)
+        pair = {split_side(text)[0] or "": text for text in free if split_side(text)[1] == rest}
+        if name == "label" and side in pair:
+            return CohortSettings(columns={s: pair[s] for s in ("right", "left") if s in pair})
         if mapped_columns(table.header, name, answer):
             return CohortSettings(columns={name: answer})
         named = {header_key(piece) for piece in answer.split(",")}

@@ -21,6 +21,8 @@ def _spellings(meanings: Mapping[str, T]) -> dict[str, T]:
 EMPTY = frozenset({"", "na", "n/a", "nan", "null", "<na>", "#n/a", "nat"})
 DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 
+KEPT = ("none", "nil", "keep", "include", "included", "not excluded")  # in the column `exclude`
+
 FLAGS = _spellings({"1, yes, y, true, t": True, "0, no, n, false, f": False})
 SIDES = _spellings({"left, l, lt": "left", "right, r, rt": "right"})
 SEXES = _spellings({"f, female, woman": "F", "m, male, man": "M", "o, other, u, unknown": None})
@@ -73,7 +75,7 @@ def parse_patient(text: str) -> str:
 
 def parse_exclude(text: str) -> str | None:
     """The reason for leaving a row out, or None where the cell says not to."""
-    return None if FLAGS.get(fold(text)) is False or fold(text) == "none" else text
+    return None if FLAGS.get(fold(text)) is False or fold(text) in KEPT else text
 
 
 def parse_frame(text: str) -> int:

@@ -14,13 +14,14 @@ from tmjoa.cohort.questions import Question, listed_values, open_questions
 from tmjoa.cohort.records import open_sheet
 from tmjoa.cohort.rows import Problem, Row
 from tmjoa.cohort.sheet import read_sheet
+from tmjoa.cohort.splits import make_folds
 from tmjoa.cohort.table import Table
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 from tmjoa.study.cohort_section import add_settings
 from tmjoa.study.layout import Study
 from tmjoa.study.settings import load_params
-from tmjoa.study.source import own_source
+from tmjoa.study.source import find_source, own_source
 
 # The keys of `cohort` as a command's options. A list of labels may be text, such as "2-3".
 Options = Mapping[str, object]
@@ -79,11 +80,13 @@ def record_answer(study: Study, sheet: Path, answer: CohortSettings) -> None:
     record_sheet_settings(study, sheet, answer.model_dump(exclude_unset=True))
 
 
-def sheet_state(study: Study, sheet: Path, scans: Path | None) -> SheetState:
+def sheet_state(study: Study) -> SheetState:
     mapping: dict[str, str] = {}
     questions: list[Question] = []
     try:
-        settings = load_params(study.params).cohort
+        params = load_params(study.params)
+        settings = params.cohort
+        sheet, scans = find_source(study, params)
         table, _ = open_sheet(sheet, settings)
         used = used_columns(table, settings)
         names = {index: name for name, index in used.shared.items()}
@@ -93,11 +96,17 @@ def sheet_state(study: Study, sheet: Path, scans: Path | None) -> SheetState:
         read = read_sheet(sheet, settings, scans=scans)
     except UserError as error:
         return SheetState(mapping, [], [Problem(None, str(error))], questions)
-    problems = read.problems
+    problems = list(read.problems)
     labels = {row.label for row in read.rows if row.included}
     if labels != {0, 1} and not any(problem.fatal for problem in problems):
         message = "A study needs positive and negative cases, and the sheet does not give both."
-        problems = [*problems, Problem(None, message)]
+        problems.append(Problem(None, message))
+    if not any(problem.fatal for problem in problems):
+        included = [row for row in read.rows if row.included]
+        try:
+            make_folds(included, params.split, {row.patient: row.patient for row in included}, {})
+        except UserError as error:  # only a warning, since the real deal goes by the scans
+            problems.append(Problem(None, str(error), fatal=False))
     return SheetState(mapping, read.rows, problems, questions)
 
 
