@@ -125,6 +125,11 @@ def test_rival_columns_dates_and_doubtful_columns_are_asked_about(tmp_path):
     assert str(state.rows[0].date) == "2021-03-04"
 
 
+def test_a_chart_number_finds_the_scans_where_patient_holds_names(tmp_path):
+    state = answered(tmp_path, GRADES | {"Patient": ["Kim", "Lee", "Kim", "Cho"]}, "2,3")
+    assert (state.ready, state.mapping["Chart No."]) == (True, "patient")
+
+
 def test_a_side_with_no_grades_yet_is_mapped_too(tmp_path):
     columns = {"R Grade (0-3)": GRADES["R Grade"], "L Grade (0-3)": [None] * 4}
     state = answered(tmp_path, columns, "2,3")

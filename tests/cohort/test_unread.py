@@ -28,7 +28,7 @@ from tmjoa.cohort.scores import read_scores
         ("cz", ["51", "49"], "coordinates"),
         ("Centre", ["(51.5, -3, 12)", ""], "coordinates"),
         ("Slicer coordinates", ["51 -3 12", ""], "coordinates"),
-        ("Flipped", ["yes", "no"], "mirror images"),
+        ("Flipped", ["yes", "yes"], "mirror images"),
     ],
 )
 def test_a_column_that_may_matter_stops_the_study_until_it_is_ignored(
@@ -45,6 +45,7 @@ def test_a_column_that_may_matter_stops_the_study_until_it_is_ignored(
     [
         ("Exclusion reason", ["", "NA"]),
         ("Consent", ["yes", "yes"]),
+        ("Withdrawn", ["no", "No"]),
         ("Pain (Y/N)", ["1", "0"]),
         ("X-ray", ["1", "0"]),
         ("Z score", ["1.5", "-1"]),
@@ -86,6 +87,8 @@ def test_a_column_without_a_header_is_known_by_its_letter(tmp_path):
     text = "patient,path,side,label,\na,a.nii,L,1,withdrew\nb,b.nii,L,1,"
     assert "'column E' is not read" in fatal(read(tmp_path, text))[0]
     assert read(tmp_path, text, ignore=["column E"]).problems == []
+    harmless = read(tmp_path, text.replace("withdrew", "crown"))
+    assert notes(harmless) == ["Columns that are not read: 'column E'."]
 
 
 def test_slicers_axis_letters_are_not_a_side(tmp_path):

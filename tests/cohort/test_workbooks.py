@@ -225,6 +225,12 @@ def test_sides_in_one_header_row_or_in_two_that_were_saved_as_text(tmp_path, hea
     assert [(r.side, r.label, r.age) for r in sheet.rows] == [("left", 0, 34), ("right", 1, 34)]
 
 
+def test_names_in_either_of_two_header_rows_are_read(tmp_path):
+    text = "Patient,,Scan,,Label,Exclude\nID,Age,file,side,,\n7,34,a.nii,L,1,motion"
+    (row,) = read(tmp_path, text, columns={"patient": "ID"}).rows
+    assert (row.patient, row.age, row.label, row.exclude) == ("7", 34, 1, "motion")
+
+
 def test_sides_under_a_shared_header(tmp_path):
     sheet = read(tmp_path, "Chart No.,path,Grade,\n,,R,L\n7,a.nii,3,1", **GRADED)
     assert [(row.side, row.label) for row in sheet.rows] == [("left", 0), ("right", 1)]

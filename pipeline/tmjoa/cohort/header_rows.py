@@ -52,8 +52,10 @@ def _joined(upper: list[str], lower: list[str], is_known: IsKnown) -> list[str] 
     top, bottom = next(pair for pair in pairs if any(pair))
     stacked = top == bottom or not (top and bottom)
     groups = _sides_above(pairs, stacked=stacked) or (_sides_below(pairs) if stacked else {})
-    adds_names = any(is_known(cell) and cell not in upper for cell in lower)
-    if not groups and not (stacked and top and is_known(top) and adds_names):
+    # Without sides, each row must have a name of ours that the other lacks.
+    only_above = any(top and bottom in ("", top) and is_known(top) for top, bottom in pairs)
+    only_below = sum(is_known(cell) for cell in set(lower) - set(upper) if cell)
+    if not groups and not (only_above and only_below >= (1 if stacked else 2)):
         return None
 
     def name(index: int, top: str, bottom: str) -> str:

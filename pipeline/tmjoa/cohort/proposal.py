@@ -1,5 +1,6 @@
 """The best mapping of a clinic's own headers, from their words and the cells under them."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -57,6 +58,11 @@ def propose_columns(table: Table, settings: CohortSettings, folder: Path) -> dic
     if "path" not in have and {"left_path", "right_path"} <= best.keys():
         proposed |= {name: best[name] for name in ("right_path", "left_path")}
         have.add("path")
+    # A column `Patient` may hold names, and a scan is found by its number.
+    if "patient" in used.shared and not {"path"} & (have | best.keys()):
+        numbered = any(re.search(r"\d", row[used.shared["patient"]]) for row in table.rows)
+        if not numbered and "patient" not in settings.columns:
+            have.remove("patient")
     wanted = [n for n in best if "_" not in n and n not in have and (missing or n == "path")]
     return {name: best[name] for name in wanted} | proposed
 

@@ -15,14 +15,14 @@ from tmjoa.params import CohortSettings
 # These are matched against a header's words, joined by spaces.
 EXCLUDES = re.compile(
     r"\b(excl|exlu|exculd|withdr|drop|omit|remov|reject|discard|skip|ignor|ineligib|unusable|invalid|delet"
-    r"|opt(ed)? ?out|(leave|left) out|(not|don t) (use|includ)|aus(ge)?schl)|제외|排除|除外"
+    r"|lost to|opt(ed)? ?out|(leave|left) out|(not|don t) (use|includ)|aus(ge)?schl)|제외|排除|除外"
 )
 INCLUDES = re.compile(
     r"\b(incl(\b|u)|eligib|consent|usable|enrol)|^(keep|use|used|valid|in study)$"
     r"|^(keep|use|used) (in|for)\b|^qc\b"
 )
 SPLITS = re.compile(
-    r"\b(split|train(ing)?|partition|h[eo]ld ?out)\b"
+    r"\b(split|train(ing)?|partition|subset|h[eo]ld ?out)\b"
     r"|^(is |in |for )?(test|testing|val|validation)( set| group| cohort| case| patient)?$"
 )
 FOLDS = re.compile(r"\bk?folds?\b")
@@ -73,10 +73,9 @@ def find_doubts(
         header = table.title(index)
         cells = {fold(row[index]) for row in kept}
         filled = cells - EMPTY - DASHES
-        # An empty column decides nothing, and neither does `Consent` with a yes in every row.
-        if not filled or (len(kept) > 1 and len(cells) == 1 and cells <= FLAGS.keys()):
-            continue
-        if meaning := _meaning(header, filled, keys):
+        meaning = _meaning(header, filled, keys) if filled else None
+        # `Consent` with a yes in every row changes nothing, and nor does `Withdrawn` with a no.
+        if meaning and {FLAGS.get(cell) for cell in cells} != {meaning == "include"}:
             doubts.append(Doubt(header, meaning, _our_name(header, meaning, filled)))
     return doubts
 
@@ -96,8 +95,13 @@ def list_unread(
     table: Table, read: Collection[int], settings: CohortSettings, doubts: Sequence[Doubt]
 ) -> list[Problem]:
     """A note on the other unread columns, and one on each that looks like a misspelling."""
-    headers = [table.header[index] for index in _unread(table, read, settings)]
-    headers = [text for text in headers if text and text not in {d.header for d in doubts}]
+    headers = [
+        table.title(index)
+        for index in _unread(table, read, settings)
+        # A first column without a header holds the row numbers of R or pandas.
+        if table.header[index] or (index and any(row[index] for row in table.rows))
+    ]
+    headers = [text for text in headers if text not in {d.header for d in doubts}]
     absent = sorted(set(NAMES) - {header_key(text) for text in table.header})
     messages = [
         f"The column {text!r} is not read. If it is `{name}`, rename it."
