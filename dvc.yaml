@@ -110,6 +110,7 @@ stages:
       - models/runs
     outs:
       - models/bundles
+      - models/scores.json
       - data/predictions.csv: {cache: false}
       - metrics/details: {cache: false}
       - metrics/plots: {cache: false}

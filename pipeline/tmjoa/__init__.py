@@ -11,6 +11,7 @@ _API = (
     "import_cohort",
     "check",
     "results",
+    "compare",
     "locate",
     "predict",
     "validate",

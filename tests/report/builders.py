@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tmjoa.experiments.training_size import SizePoint
 from tmjoa.report.context import CaseFlow, Context, Gallery, Picture
 
 
@@ -33,7 +34,12 @@ def context_for(analysis, **changes):
         caveats=["Joints inherit their patient's label."],
         descriptions=dict.fromkeys(analysis.names, "Simulated scores, with noise shared by joints"),
         curves=dict.fromkeys(analysis.names, runs),
-        methods=["Scores were drawn from normal distributions."],
+        methods={"Models": ["Scores were drawn from normal distributions."]},
+        training_sizes={
+            analysis.names[0]: [
+                SizePoint(n, 0.9 - 1 / n, (0.8 - 2 / n, 0.95 - 0.5 / n)) for n in (6, 13, 25, 51)
+            ]
+        },
         picture=picture,
         extra=[Gallery("Heat maps", [Picture(np.tile(picture(0), 3), "three slices", case=0)])],
     )

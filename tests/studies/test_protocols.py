@@ -10,6 +10,7 @@ import tmjoa
 from tests.studies.harness import Driven, read_rows, tiny_params, write_rows
 from tmjoa.inference.predict import Refusal
 from tmjoa.phantom import bone_scan
+from tmjoa.stats.roc import auc
 from tmjoa.study.recipes import recipe_file
 
 
@@ -39,6 +40,18 @@ def test_each_case_is_tested_once_and_the_signal_is_learned(study):
         study.metrics(f"experiments/{m}")["test"]["auc"] > 0.95
         for m in ("logistic", "mean", "tuned")
     )
+
+
+def test_the_curve_over_training_patients_ends_at_the_fits_of_the_study(study):
+    points = json.loads((study.root / "models/runs/logistic/sizes.json").read_text())
+    folds = json.loads((study.root / "data/folds.json").read_text())
+    fits = json.loads((study.root / "models/runs/logistic/run.json").read_text())
+    cases = zip(folds["cases"], folds["roles"][0], folds["labels"], strict=True)
+    labels = {case: label for case, role, label in cases if role == "val"}
+    scores = {case: p for fit in fits if fit["fold"] == 0 for case, p in fit["scores"].items()}
+    assert [point["patients"] for point in points] == pytest.approx([7, 13, 27, 53], abs=1)
+    assert points[-1]["auc"] == auc(list(labels.values()), [scores[case] for case in labels])
+    assert not (study.root / "models/runs/mean/sizes.json").exists()
 
 
 def test_the_bundle_predicts_with_the_mean_of_its_folds(study):
@@ -101,6 +114,10 @@ def test_sealing_hides_every_test_figure(study):
     study.repro()
     assert study.metrics("experiments/tuned")["test"] == {"auc": None, "sealed": True}
     assert {row["split"] for row in study.predictions()} == {"val"}
+    assert list(json.loads((study.root / "models/scores.json").read_text())["parts"]) == ["val"]
+    assert (
+        "On the validation set" in (study.root / "models/bundles/tuned/MODEL_CARD.md").read_text()
+    )
 
 
 def test_a_bone_scan_study_runs_on_the_same_stages(tmp_path, checkpoints):

@@ -6,7 +6,15 @@ import subprocess
 
 import pytest
 
-from tests.studies.harness import ENVIRONMENT, Driven, phantom_sheet, read_rows, tiny_params
+import tmjoa
+from tests.studies.harness import (
+    ENVIRONMENT,
+    Driven,
+    phantom_sheet,
+    read_rows,
+    tiny_params,
+    write_rows,
+)
 
 TRAINING = {"train@attention", "finetune@tuned", "evaluate"}
 
@@ -30,11 +38,12 @@ def test_nothing_changed_runs_only_inputs(study):
     assert changes(study) == (set(), {})
 
 
-def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(study):
+def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(study, tmp_path):
     study.commit()
     study.run("git", "branch", "before")
     study.run("git", "checkout", "-b", "faster")
     old = study.metrics("experiments/attention")["val"]["auc"]
+    earlier = study.predictions()
     study.set("heads.attention.lr", 0.05)
     assert changes(study) == ({"train@attention", "evaluate"}, {})
     study.commit()
@@ -45,6 +54,21 @@ def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(stu
     assert old != new
     assert sum(map(len, diff.values())) <= 8
     assert "metrics/finetune/tuned.json" not in diff
+
+    compared = study.json("tmjoa", "compare", "before")
+    pairs = {(each["model_a"], each["model_b"]): each for each in compared["models"]}
+    assert (compared["part"], pairs["tuned", "tuned"]["difference"]) == ("test", 0)
+    table = [r | {"old": o["attention"]} for r, o in zip(study.predictions(), earlier, strict=True)]
+    both = tmjoa.evaluate(write_rows(tmp_path / "both.csv", table), primary="old", bootstrap=100)
+    (expected,) = (each for each in both["versus_primary"] if each["a"] == "attention")
+    for key in ("difference", "difference_ci", "p"):
+        assert pairs["attention", "attention"][key] == pytest.approx(expected[key])
+    assert expected["difference"] != 0
+    study.set("evaluate.sealed", True)
+    printed = study.run("tmjoa", "compare", "before", "faster").stdout
+    assert all(words in printed for words in (f"{old:.3f}", f"{new:.3f}", "test set is sealed"))
+    study.set("evaluate.sealed", False)
+    assert "no branch" in study.run("tmjoa", "compare", "typo", fails=True).stderr
 
 
 def test_a_slice_count_leaves_resample_alone_and_going_back_computes_nothing(study):
@@ -86,6 +110,7 @@ def test_changing_the_test_labels_changes_no_prediction(study):
     before, metrics = study.predictions(), study.metrics("experiments/tuned")
     threshold = study.metrics("details/tuned")["threshold"]
     tested = {row["patient"] for row in before if row["split"] == "test"}
+    study.commit()
     flip_labels(study, lambda row: row["patient"] in tested)
     assert changes(study) == ({"split", "evaluate"}, {})
     assert [r | {"label": ""} for r in study.predictions()] == [r | {"label": ""} for r in before]
@@ -93,6 +118,7 @@ def test_changing_the_test_labels_changes_no_prediction(study):
     assert after["test"]["auc"] == pytest.approx(1 - metrics["test"]["auc"], abs=2e-4)
     assert study.metrics("details/tuned")["threshold"] == threshold
     assert after["test_set"] != metrics["test_set"]
+    assert "different test sets" in study.run("tmjoa", "compare", "HEAD", fails=True).stderr
 
 
 def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path):
@@ -131,15 +157,18 @@ def test_new_weights_in_a_local_folder_are_noticed(study, checkpoints):
 def test_experiments_run_on_the_shared_store(study, place):
     study.commit()
     name, before = f"trial{len(place)}", study.entries()
-    old = study.metrics("experiments/attention")["val"]["auc"]
+    old = study.metrics("details/attention")
     setting = f"heads.attention.lr={len(place) + 2}e-2"
     study.run("dvc", "exp", "run", "evaluate", "--name", name, "-S", setting, *place)
     assert study.computed_since(before) == {}
-    change = study.json("dvc", "metrics", "diff", "HEAD", name)[
-        "metrics/experiments/attention.json"
-    ]
-    assert change["val.auc"]["old"] == old != change["val.auc"]["new"]
     commit = study.run("git", "for-each-ref", "--format=%(objectname)", f"refs/exps/**/{name}")
+    shown = study.run("git", "show", f"{commit.stdout.strip()}:metrics/details/attention.json")
+    new = json.loads(shown.stdout)
+    assert new["val"]["brier"] != old["val"]["brier"]
+    compared = study.json("tmjoa", "compare", "HEAD", name)["models"]
+    (change,) = (each for each in compared if each["model_a"] == each["model_b"] == "attention")
+    aucs = [old["test"]["auc"], new["test"]["auc"]]
+    assert [change["auc_a"], change["auc_b"]] == pytest.approx(aucs, abs=1e-4)
     tracked = study.run("git", "ls-tree", "-r", "--name-only", commit.stdout.strip()).stdout.split()
     assert [path for path in tracked if path.startswith("data/")] == ["data/README.md"]
 

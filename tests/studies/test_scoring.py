@@ -81,6 +81,50 @@ def test_a_copied_bundle_scores_from_the_command_line(study, tested, tmp_path):
     assert "synthetic" in result["notice"]
 
 
+def test_the_table_of_predictions_marks_training_scans_and_can_keep_to_unlabelled_rows(
+    study, tested, tmp_path
+):
+    validated = next(row for row in study.predictions() if row["split"] == "val")
+    (tmp_path / "empty.nii").touch()
+    rows = [
+        tested[0],
+        tested[-1] | {"label": "", "patient": "=new", "visit": "second"},
+        validated | {"label": ""},
+        validated | {"label": "", "patient": "broken", "path": tmp_path / "empty.nii"},
+    ]
+    columns = ("patient", "visit", "side", "path", "label")
+    sheet = write_rows(tmp_path / "new.csv", [{c: row[c] for c in columns} for row in rows])
+    tmjoa.predict("logistic", sheet=sheet, csv=tmp_path / "out/scores.csv", unlabelled=True)
+    written = read_rows(tmp_path / "out/scores.csv")
+    assert [[row[c] for c in (*columns[:3], "used_in_training")] for row in written] == [
+        ["'=new", "second", tested[-1]["side"], "no"],
+        [validated["patient"], "", validated["side"], "yes"],
+        ["broken", "", validated["side"], ""],
+    ]
+    assert float(written[0]["probability"]) == pytest.approx(
+        float(tested[-1]["logistic"]), abs=1e-3
+    )
+    assert (written[2]["result"], "empty" in written[2]["remarks"]) == ("not scored", True)
+    with pytest.raises(UserError, match="would replace the sheet"):
+        tmjoa.predict("logistic", sheet=sheet, csv=sheet)
+    with pytest.raises(UserError, match=r"cohort\.csv has no row without a label"):
+        tmjoa.predict("logistic", unlabelled=True)
+
+
+def test_a_scans_page_quotes_the_model_card_which_gives_the_recorded_figures(
+    study, tested, tmp_path
+):
+    card = (study.root / "models/bundles/logistic/MODEL_CARD.md").read_text(encoding="utf-8")
+    figures = tmjoa.results()["logistic"]["test"]
+    auc_words = "AUC {:.2f} (95% CI {:.2f}-{:.2f})".format(figures["auc"], *figures["auc_ci"])
+    assert f"developed on {48 - len(tested)} joints" in card
+    assert not [row for row in read_rows(study.sheet) if row["patient"] in card]
+    tmjoa.predict("logistic", [tested[0]["path"]], side="left", report=tmp_path)
+    (page,) = tmp_path.glob("*.html")
+    assert auc_words in card
+    assert auc_words in page.read_text(encoding="utf-8")
+
+
 def test_a_mirror_image_of_a_joint_scores_as_that_joint(tested, tmp_path):
     row = tested[0]
     volume = read_volume(Path(row["path"]))
@@ -213,7 +257,9 @@ def test_validate_uses_the_bundle_as_it_is_and_refuses_training_scans(study, tes
     assert "External validation of both" in (tmp_path / "report/index.html").read_text("utf-8")
     with pytest.raises(UserError) as error:
         tmjoa.validate("both", study.sheet, tmp_path / "never")
-    assert str(error.value).count("was trained or validated") == 48 - len(tested)
+    (named,) = re.findall(r"rows (.*): the model was trained or validated", str(error.value))
+    spans = [list(map(int, span.split("-"))) for span in named.split(", ")]
+    assert sum(span[-1] - span[0] + 1 for span in spans) == 48 - len(tested)
 
 
 def test_evaluate_reads_the_studys_own_predictions(study):
@@ -234,7 +280,7 @@ def test_the_results_and_the_report_say_what_was_done(study):
     assert f"{study.metrics('experiments/tuned')['test']['auc']:.3f}" in table
     assert "synthetic" in table
     page = (study.root / "reports/index.html").read_text(encoding="utf-8")
-    for words in ("A 32 mm cube", "starting from attention", "over 2 seeds", "Synthetic data"):
+    for words in ("A 32 mm cube", "the weights of attention", "over 2 seeds", "Synthetic data"):
         assert words in page
     contact = (study.root / "reports/contact.html").read_text(encoding="utf-8")
     assert contact.count("<figure>") == 48

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tmjoa.api.models import bundle_folder, sheet_settings
+from tmjoa.api.prediction_table import check_destination, lines_of, write_table
 from tmjoa.api.requests import refuse_misnamed, with_named_sides
 from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.cohort.folders import scans_in
@@ -13,11 +14,14 @@ from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
-from tmjoa.inference.bundle import Bundle, read_bundle
+from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, score_scans
+from tmjoa.params import CohortSettings
 from tmjoa.study.cohort import stop_on
+from tmjoa.study.layout import Study
 from tmjoa.study.sheet_setup import Options
+from tmjoa.study.source import own_source
 
 
 def predict(
@@ -28,6 +32,8 @@ def predict(
     series: str | None = None,
     report: Path | str | None = None,
     settings: Options | None = None,
+    csv: Path | str | None = None,
+    unlabelled: bool = False,
     **placement: Any,
 ) -> list[Prediction | Refusal]:
     """Score new scans. Returns a prediction for each joint, or the reason why it has none.
@@ -39,6 +45,8 @@ def predict(
         series: The DICOM series' number or UID, where an export holds several.
         report: A folder for one page and one heat map per scan.
         settings: How to read `sheet`, by the keys of `cohort` in params.yaml.
+        csv: A file for one row per joint, also for those that could not be scored.
+        unlabelled: Score only the rows without a label: those of `sheet`, or else of the study's.
         **placement: What a sheet would give: `side`, `centre_lps`, `landmarks`, `mask`,
             `mirrored` and `frame`.
 
@@ -49,6 +57,12 @@ def predict(
     folder = bundle_folder(model)
     bundle = read_bundle(folder)
     paths, wanted = as_paths(scans), Placement(**placement)
+    study = Study.find()
+    own_sheet, own_scans = (study and own_source(study)) or (None, None)
+    if unlabelled and not (sheet := sheet or own_sheet):
+        raise UserError("--unlabelled picks rows of a sheet. Name it with --sheet.")
+    if csv:
+        check_destination(Path(csv), [Path(each) for each in (sheet, own_sheet) if each])
     modality = MODALITIES[bundle.modality]
     if not (sheet or series):
         paths = [scan for path in paths for scan in scans_in(path, flat=modality.flat)]
@@ -58,8 +72,12 @@ def predict(
         raise UserError("The centre of a joint in a 3D scan needs x, y and z.")
     if len(paths) > 1 and (wanted.centre_lps or wanted.landmarks or wanted.mask):
         raise UserError("A centre, markups file or mask belongs to one scan. Use --sheet for many.")
+    rows: list[Row] = []
     if sheet:
-        requests = requests_for(_rows(Path(sheet), paths, bundle, settings or {}))
+        read_as, _ = sheet_settings(bundle, Path(sheet), settings or {})
+        folder_of_scans = own_scans if Path(sheet).absolute() == own_sheet else None
+        rows = _rows(Path(sheet), paths, read_as, folder_of_scans, unlabelled=unlabelled)
+        requests = requests_for(rows)
     elif paths:
         requests = [Request(path, series, (wanted,)) for path in paths]
         refuse_misnamed(requests, modality)
@@ -69,13 +87,19 @@ def predict(
 
     loaded = Model(folder, bundle)
     results: list[Prediction | Refusal] = []
+    by_scan, lines = group_rows(rows, lambda row: (row.path, row.series)), []
     for request, outcomes in zip(requests, score_scans(loaded, requests), strict=True):
-        results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
+        found = [each if isinstance(each, Refusal) else each[0] for each in outcomes]
+        results += found
+        if csv:
+            lines += lines_of(found, by_scan.get((request.scan, request.series), []), bundle)
         if report:
             from tmjoa.report.scan import write_scan_report
 
             name = output_name(request.scan, request.series)
             write_scan_report(Path(report), name, request.scan, loaded, outcomes)
+    if csv:
+        write_table(Path(csv), lines)
     return results
 
 
@@ -87,13 +111,22 @@ def requests_for(rows: Iterable[Row]) -> list[Request]:
     ]
 
 
-def _rows(sheet: Path, only: list[Path], bundle: Bundle, settings: Options) -> list[Row]:
-    read = read_sheet(sheet, sheet_settings(bundle, sheet, settings)[0], labelled=False)
+def _rows(
+    sheet: Path, only: list[Path], settings: CohortSettings, scans: Path | None, *, unlabelled: bool
+) -> list[Row]:
+    read = read_sheet(sheet, settings, scans=scans, labelled=False)
     rows = [row for row in read.rows if not row.exclude]
     passed_over = set()
     if chosen := {path.resolve() for path in only}:
         if absent := chosen - {row.path.resolve() for row in rows}:
             raise UserError(f"{sheet.name} has no row for {min(absent)}.")
         passed_over = {row.line for row in rows if row.path.resolve() not in chosen}
+    if unlabelled:
+        # One line of a sheet can hold a labelled joint and an unlabelled one.
+        lines, rows = {row.line for row in rows}, [row for row in rows if row.label is None]
+        passed_over |= lines - {row.line for row in rows}
     stop_on((problem for problem in read.problems if problem.line not in passed_over), sheet.name)
-    return [row for row in rows if row.line not in passed_over]
+    rows = [row for row in rows if row.line not in passed_over]
+    if unlabelled and not rows:
+        raise UserError(f"{sheet.name} has no row without a label, so there is nothing to score.")
+    return rows

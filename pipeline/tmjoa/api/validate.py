@@ -15,6 +15,7 @@ from tmjoa.inference.bundle import notice, read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Refusal, score_scans
 from tmjoa.params import UPTAKE_RATIO, EvaluateSettings
+from tmjoa.report import methods
 from tmjoa.report.caveats import case_flow, caveats
 from tmjoa.report.context import Context
 from tmjoa.report.pictures import overview
@@ -92,7 +93,10 @@ def validate(
         flow=case_flow(rows, [row for row in checked.rows if not row.included], len(rows)),
         unit=MODALITIES[bundle.modality].unit,
         caveats=caveats(rows, uptake_ratio=ratio) + [doubt] * bool(flagged),
-        methods=[MODALITIES[bundle.modality].method(bundle.resample)],
+        methods={
+            methods.PATIENTS: methods.patients(rows, cohort),
+            methods.SCANS: methods.scans(rows, origins, bundle.modality, bundle.resample),
+        },
         libraries=("torch", "SimpleITK"),
         picture=pictures.__getitem__,
     )

@@ -69,6 +69,10 @@ def predict(
     frame: Annotated[int | None, Option(min=1, help="A bone scan's frame, from 1.")] = None,
     report: Annotated[bool, Option("--report", help="Write a page and a heat map a scan.")] = False,
     out: Annotated[Path, Option(help="The folder for --report.")] = Path("reports/scans"),
+    csv: Annotated[Path | None, Option(help="Write a row for each joint to this file.")] = None,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Only the rows without a label, of --sheet or the study.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Score new scans."""
@@ -84,6 +88,8 @@ def predict(
         series=series,
         report=out if report else None,
         settings=sheet_options(column, ignore, date_order),
+        csv=csv,
+        unlabelled=unlabelled,
         side=side,
         centre_lps=centre or None,
         landmarks=landmarks,
@@ -106,9 +112,13 @@ def predict(
         print(scored[0].notice)
     if report:
         remark(f"The pages and heat maps are in {out}.")
+    if csv:
+        remark(f"The table is {csv}.")
     refused = [(result.scan, result) for result in results if not isinstance(result, Prediction)]
     # A row of a sheet is a joint that the user asked for by name.
-    _report_missing("Not scored", refused, set() if sheet else {p.scan for p in scored})
+    _report_missing(
+        "Not scored", refused, set() if sheet or unlabelled else {p.scan for p in scored}
+    )
 
 
 def _report_missing(heading: str, missing: Iterable[tuple[Path, Any]], served: set[Any]) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tmjoa
-from tmjoa.cli.options import ScanFolder
-from tmjoa.cli.output import figure, print_table, with_interval
+from tmjoa.cli.options import Json, ScanFolder
+from tmjoa.cli.output import figure, print_json, print_table, with_interval
 from tmjoa.cli.sheet_setup import (
     Columns,
     DateOrder,
@@ -62,6 +62,41 @@ def results() -> None:
     print_table(["model", "validation AUC", "test AUC", "sensitivity", "specificity"], rows)
     print("* The primary model. Intervals are 95%, by patient. The report is reports/index.html.")
     if any(figures["synthetic"] for figures in models.values()):
+        print("These results come from synthetic scans, and say nothing about patients.")
+
+
+def compare(
+    a: Annotated[str, Argument(help="A branch, tag, commit or DVC experiment.")],
+    b: Annotated[str | None, Argument(help="Another; by default, the present results.")] = None,
+    json: Json = False,
+) -> None:
+    """Test the change in AUC between two runs, on the same cases."""
+    from tmjoa.report.cells import p_value
+    from tmjoa.stats.estimate import plain
+
+    found = tmjoa.compare(a, b)
+    models = [plain(vars(change)) for change in found.models]
+    if json:
+        print_json(vars(found) | {"models": models})
+        return
+    rows = [
+        [
+            " -> ".join(dict.fromkeys([change.model_a, change.model_b])),
+            *(
+                with_interval(row[key], row[f"{key}_ci"])
+                for key in ("auc_a", "auc_b", "difference")
+            ),
+            *map(p_value, (change.p, change.p_holm)),
+        ]
+        for change, row in zip(found.models, models, strict=True)
+    ]
+    print_table(["model", f"AUC, {found.a}", f"AUC, {found.b}", "change", "p", "p (Holm)"], rows)
+    part = "test" if found.part == "test" else "validation"
+    print(f"Paired DeLong tests on {found.patients} {part} patients, with 95% intervals.", end=" ")
+    print("The first row holds the primary models.")
+    if found.part != "test":
+        print("The test set is sealed, so it was not used.")
+    if found.synthetic:
         print("These results come from synthetic scans, and say nothing about patients.")
 
 

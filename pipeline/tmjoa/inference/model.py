@@ -30,7 +30,7 @@ class Score:
 
 class Model:
     def __init__(self, folder: Path, bundle: Bundle) -> None:
-        self.bundle = bundle
+        self.folder, self.bundle = folder, bundle
         self.backbones: dict[str, Backbone] = {}
         self.networks: dict[str, Network] = {}  # by the checksum of their weights
         for member in bundle.members:

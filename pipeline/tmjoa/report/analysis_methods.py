@@ -18,7 +18,7 @@ def methods(analysis: Analysis, context: Context) -> dict[str, str]:
         with suppress(PackageNotFoundError):
             versions.append(f"{library} {version(library)}")
     sections = {
-        "Data and models": context.methods,
+        **context.methods,
         "Thresholds and the primary model": [*_thresholds(analysis), *_primary(analysis)],
         "Statistical analysis": _statistics(analysis, context.unit),
         "Software": [f"The analysis used tmjoa {__version__} with {listed(versions)}."],
@@ -62,6 +62,7 @@ def _primary(analysis: Analysis) -> list[str]:
         tie = f"tied with {listed(tied)} for the best validation AUC, and came first by name"
         how = {
             "named": "was named in the settings",
+            "default": "was specified in advance, by the program's default",
             "alphabet": "was the first by name, since none had been named",
             "validation": tie if tied else "had the best validation AUC",
         }[analysis.primary_reason]

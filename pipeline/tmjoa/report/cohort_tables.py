@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 from tmjoa.report.cells import Cell, P, ReportTable
 from tmjoa.report.context import Context
@@ -21,11 +22,20 @@ def losses(analysis: Analysis, context: Context) -> dict[str, int]:
     return {reason: count for reason, count in reasons.items() if count}
 
 
-def stages(analysis: Analysis) -> dict[str, tuple[int, int, int]]:
+def _part_title(name: str, context: Context) -> str:
+    return (
+        "Development" if context.cross_validated and name.title() == "Validation" else name.title()
+    )
+
+
+def stages(analysis: Analysis, context: Context) -> dict[str, tuple[int, int, int]]:
     """Return the cases, positive cases and patients analysed, and then those of each part."""
     groups = {"Analysed": (analysis.roles != "none").any(axis=0)}
     if len(analysis.roles) == 1:
-        groups |= {name.title(): analysis.roles[0] == role for role, name in PART_NAMES.items()}
+        groups |= {
+            _part_title(name, context): analysis.roles[0] == role
+            for role, name in PART_NAMES.items()
+        }
     else:
         groups[f"Tested in {len(analysis.roles)} folds"] = (analysis.roles == "test").any(axis=0)
     labels, patients = analysis.cases.labels, analysis.cases.clusters
@@ -39,7 +49,7 @@ def stages(analysis: Analysis) -> dict[str, tuple[int, int, int]]:
 def case_flow(analysis: Analysis, context: Context) -> ReportTable:
     lost = {"In the sheet": context.flow.rows} | losses(analysis, context)
     rows: list[list[Cell]] = [[name, count, None, None] for name, count in lost.items()]
-    rows += [[name, *counts] for name, counts in stages(analysis).items()]
+    rows += [[name, *counts] for name, counts in stages(analysis, context).items()]
     return ReportTable(
         "Case flow", ["Stage", f"{context.unit.title()}s", "Positive", "Patients"], rows
     )
@@ -62,7 +72,10 @@ def cohort(analysis: Analysis, context: Context) -> ReportTable:
 
 def cohort_by_part(analysis: Analysis, context: Context) -> ReportTable | None:
     found = analysis.cohort_by_part
-    return _describe("Patients by part of the split", found, context.unit) if found else None
+    if not found:
+        return None
+    found = replace(found, groups=[_part_title(name, context) for name in found.groups])
+    return _describe("Patients by part of the split", found, context.unit)
 
 
 def _describe(title: str, found: CohortTable, unit: str) -> ReportTable:

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from tmjoa.experiments.training_size import SizePoint
 
 # One training run: per epoch, "epoch", "train_loss", "val_loss" and "val_auc" (None if unknown).
 Run = Sequence[Mapping[str, float | None]]
@@ -40,10 +44,12 @@ class Context:
     synthetic: bool
     flow: CaseFlow
     unit: str = "joint"  # or "case"
+    cross_validated: bool = False  # the validation cases also trained, each in other inner folds
     caveats: Sequence[str] = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)  # one line per model
     curves: Mapping[str, Sequence[Run]] = field(default_factory=dict)  # by model
-    methods: Sequence[str] = ()  # sentences on the data, the split and the models
+    training_sizes: Mapping[str, Sequence["SizePoint"]] = field(default_factory=dict)  # by model
+    methods: Mapping[str, Sequence[str]] = field(default_factory=dict)  # sentences, by heading
     libraries: Sequence[str] = ("torch", "transformers", "SimpleITK")  # whose versions to state
     picture: Callable[[int], NDArray[np.uint8]] | None = None  # of a case, by its index
     extra: Sequence[Gallery] = ()

@@ -36,7 +36,7 @@ READER_MARKERS = "s^DvPX*<>p"
 Legend = list[tuple[str, Line2D]]
 
 
-def _square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]:
+def square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]:
     figure = new_figure(PAGE_WIDTH_IN / 2, 3.3 + LEGEND_ROW_IN * legend_rows)
     axes = place(figure, 0.52, 0.08, 2.9, 2.72)
     axes.set(xlim=UNIT_RANGE, ylim=UNIT_RANGE, xlabel=x_title, ylabel=y_title)
@@ -44,7 +44,7 @@ def _square(x_title: str, y_title: str, legend_rows: int) -> tuple[Figure, Axes]
     return figure, axes
 
 
-def _finish(axes: Axes, legend: Legend) -> None:
+def finish(axes: Axes, legend: Legend) -> None:
     axes.legend(
         [line for _, line in legend],
         [label for label, _ in legend],
@@ -68,7 +68,7 @@ def _all_models(
     """Draw a line per model: the primary one bold, the next few in colour, and the rest in grey."""
     ranked = sorted(analysis.names, key=lambda name: name != analysis.primary)
     colours = dict(zip(ranked, (ACCENT, *OTHERS), strict=False))
-    figure, axes = _square(*titles, legend_rows=min(len(ranked), len(colours) + 1) + further_rows)
+    figure, axes = square(*titles, legend_rows=min(len(ranked), len(colours) + 1) + further_rows)
     legend = []
     for rank, name in enumerate(ranked):
         (line,) = axes.plot(
@@ -111,7 +111,7 @@ def roc(analysis: Analysis, context: Context) -> Chart | None:
         axes.vlines(x, *found.reader["sensitivity"][1:], color=INK, linewidth=0.4)
         (mark,) = axes.plot(x, y, marker, color=INK, markersize=4, zorder=5, clip_on=False)
         legend.append((short(analysis.title(found.name), 50), mark))
-    _finish(axes, legend)
+    finish(axes, legend)
     where = "its threshold" if len(analysis.roles) == 1 else "each fold's own threshold"
     note = f"The ring marks the primary model at {where}. Intervals are 95%."
     if readers:
@@ -130,7 +130,7 @@ def precision_recall(analysis: Analysis, context: Context) -> Chart | None:
 
     titles = ("Recall (sensitivity)", "Precision (PPV)")
     figure, axes, legend = _all_models(analysis, titles, "average_precision", trace)
-    _finish(axes, legend)
+    finish(axes, legend)
     _guide(axes, [0, 1], [labels.mean()] * 2)
     title = f"Precision and recall, {PART_NAMES[analysis.shown]} set"
     return Chart(figure, title, "The dashed line is the prevalence. AP is average precision.")
@@ -140,7 +140,7 @@ def calibration(analysis: Analysis, context: Context) -> Chart | None:
     if not analysis.gives_probabilities(analysis.primary):
         return None
     labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
-    figure, axes = _square("Predicted probability", "Observed share of positives", legend_rows=3)
+    figure, axes = square("Predicted probability", "Observed share of positives", legend_rows=3)
     counts, edges = np.histogram(scores, 20, (0, 1))
     axes.stairs(0.14 * counts / counts.max(), edges, fill=True, color=FAINT, alpha=0.6, linewidth=0)
     bins, fit = reliability(labels, scores), analysis.calibration[analysis.primary]
@@ -154,7 +154,7 @@ def calibration(analysis: Analysis, context: Context) -> Chart | None:
         (line,) = axes.plot(grid, middle, color=ACCENT, zorder=3)
         legend.append((f"Logistic fit, slope {in_print(fit.slope)}", line))
         note += " The band is the fit's pointwise 95% interval." * bool(fit.slope.interval)
-    _finish(axes, [*legend, ("Perfect calibration", _guide(axes, [0, 1], [0, 1]))])
+    finish(axes, [*legend, ("Perfect calibration", _guide(axes, [0, 1], [0, 1]))])
     return Chart(figure, f"Calibration curve, {PART_NAMES[analysis.shown]} set", note)
 
 
@@ -162,7 +162,7 @@ def decision_curve(analysis: Analysis, context: Context) -> Chart | None:
     labels, (scores,) = analysis.part.labels, analysis.primary_part.scores
     if not (has_both_classes(labels) and analysis.gives_probabilities(analysis.primary)):
         return None
-    figure, axes = _square("Probability at which one would act", "Net benefit", legend_rows=3)
+    figure, axes = square("Probability at which one would act", "Net benefit", legend_rows=3)
     axes.set_ylim(-0.2 * labels.mean(), 1.08 * labels.mean())
     (line,) = axes.plot(RISKS, net_benefit(labels, scores), color=ACCENT)
     legend = [
@@ -170,7 +170,7 @@ def decision_curve(analysis: Analysis, context: Context) -> Chart | None:
         ("Act on all", _guide(axes, RISKS, net_benefit(labels, np.ones(len(labels))))),
         ("Act on none", axes.plot([0, 1], [0, 0], color=MUTED, linewidth=0.7)[0]),
     ]
-    _finish(axes, legend)
+    finish(axes, legend)
     note = "The model is of use where its curve lies above both of the others."
     return Chart(figure, f"Decision curve, {PART_NAMES[analysis.shown]} set", note)
 

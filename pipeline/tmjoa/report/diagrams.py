@@ -43,7 +43,7 @@ def case_flow(analysis: Analysis, context: Context) -> Chart:
     lost = [f"{reason}: {count:,}" for reason, count in losses(analysis, context).items()]
     analysed, *parts = (
         [name, f"{counted(cases, context.unit)}, {ill:,} positive", counted(patients, "patient")]
-        for name, (cases, ill, patients) in stages(analysis).items()
+        for name, (cases, ill, patients) in stages(analysis, context).items()
     )
     gap = LINE_IN * len(lost) + 0.3 if lost else 0.22
     figure, axes = blank(PAGE_WIDTH_IN, gap + 2.05)

@@ -1,70 +1,125 @@
-"""The methods paragraph's sentences on data and models, from the settings really used."""
+"""The Methods' sections on patients, scans and the split, from what the run recorded."""
 
-from collections.abc import Set
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median
 
-from tmjoa.nets.checkpoints import UNTRAINED
-from tmjoa.params import ExperimentSettings, SliceSettings, SplitSettings
-from tmjoa.training.head import HEADS
+from tmjoa.cohort.rows import Row
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.prepared import Origin
+from tmjoa.params import CohortSettings, ResampleSettings, SplitSettings
+from tmjoa.report.cells import counted, listed
+from tmjoa.study.folds import Folds
 
-
-def splitting(settings: SplitSettings, folds: int, *, from_sheet: Set[str | None]) -> str:
-    """`from_sheet` holds the values of the sheet's split column, and None if some row lacks one."""
-    if settings.protocol == "holdout" and from_sheet != {None}:
-        if None not in from_sheet and "val" in from_sheet:
-            return "Patients were assigned to training, validation and test by the label sheet."
-        return (
-            "Patients kept the parts that the label sheet gave; what it left open was assigned by "
-            "patient, stratified by label and site."
-        )
-    tested = {
-        "holdout": f"{settings.test:.0%} of patients, stratified by label and site, were held out",
-        "kfold": f"Each of {folds} folds of patients, stratified by label and site, was held out",
-        "site": f"Each of {folds} sites was held out in turn",
-        "scanner": f"Each of {folds} scanners was held out in turn",
-        "date": "The latest visits were held out",
-    }[settings.protocol]
-    if settings.val is None:
-        return (
-            f"{tested} for testing. The other patients were cross-validated in "
-            f"{settings.inner_folds} inner folds, and a test case was scored by the mean of those "
-            "fits; no patient was in two parts."
-        )
-    return (
-        f"{tested} for testing. Of the other patients, {settings.val:.0%} formed the validation "
-        "part; no patient was in two parts."
-    )
+PATIENTS, SCANS = "Patients and labels", "Scans"
+# By `Origin.source`. A case that is its whole scan has no centre to tell of.
+CENTRES = {
+    "located": "found automatically",
+    "sheet": "given as coordinates",
+    "landmarks": "read from a landmark file",
+    "mask": "derived from a segmentation of the mandible",
+    "middle": "taken to be the middle of the scan",
+}
 
 
-def description(
-    settings: ExperimentSettings,
-    slices: SliceSettings | None,
-    checkpoint: str,
-    shape: tuple[int, int],
-) -> str:
-    """One line on a network. `slices` is None for a 2D scan."""
-    if checkpoint in UNTRAINED:
-        trained = "trained from random weights"
-    elif finetune := settings.finetune:
-        trained = f"last {finetune.blocks} {'blocks' if finetune.blocks > 1 else 'block'} trained"
+def label_meaning(settings: CohortSettings) -> str:
+    """What made a case positive, as far as the settings know."""
+    modality = MODALITIES[settings.modality]
+    unit = "joint" if modality.merges_joints else modality.unit
+    column = f'the column "{name}" of ' if (name := settings.columns.get("label")) else ""
+
+    def held(values: Sequence[str | int]) -> str:
+        return " or ".join(f'"{value}"' for value in values)
+
+    if settings.positive:
+        rule = f"A {unit} was positive if {column}the label sheet held {held(settings.positive)}"
     else:
-        trained = "frozen"
-    parts = [f"{checkpoint} at {shape[0]} x {shape[1]} px", trained]
-    if slices:
-        each = " each" * (len(slices.planes) > 1)
-        parts.append(f"{slices.count} {' + '.join(slices.planes)} slices{each}")
-        parts += [f"the middle {slices.field:.0%} of the box"] * (slices.field < 1)
-    if slices or not HEADS[settings.pool].only_pools:
-        parts.append(HEADS[settings.pool].words)
-    return ", ".join(parts)
+        rule = f"A {unit} was positive if {column}the label sheet marked it so"
+    if settings.negative:
+        rule += f", and negative if it held {held(settings.negative)}"
+    return f"{rule}."
 
 
-def training(name: str, line: str, settings: ExperimentSettings, *, cross_validated: bool) -> str:
-    """How one experiment was trained; `line` is its description."""
-    head = HEADS[settings.pool]
-    ending = (
-        "; its learning rates fell to zero along half a cosine, and its last epoch was kept"
-        if cross_validated
-        else f"; it was stopped after {settings.patience} epochs without a better validation AUC, "
-        "and kept at its best epoch"
+def patients(rows: Sequence[Row], settings: CohortSettings) -> list[str]:
+    unit, sites = MODALITIES[settings.modality].unit, {row.site for row in rows if row.site}
+    where = f" from {counted(len(sites), 'site')}" if sites else ""
+    return [
+        f"The study included {counted(len(rows), unit)} of "
+        f"{counted(len({row.patient for row in rows}), 'patient')}{where}.",
+        label_meaning(settings),
+        "The labels came from the program that generated the scans."
+        if all(row.synthetic for row in rows)
+        else "[Authors: add the diagnostic criteria, who applied them, and what they could see.]",
+    ]
+
+
+def scans(
+    rows: Sequence[Row], origins: Sequence[Origin], modality: str, settings: ResampleSettings
+) -> list[str]:
+    kind, sentences = MODALITIES[modality], []
+    if scanners := {row.scanner for row in rows if row.scanner}:
+        unknown = sum(not row.scanner for row in rows)
+        but = f"; for {counted(unknown, kind.unit)} it was not recorded" if unknown else ""
+        sentences.append(f"The scans came from {counted(len(scanners), 'scanner')}{but}.")
+    sizes = {
+        "The pixel size" if kind.flat else "The voxel size, on the coarsest axis,": [
+            origin.voxel_mm for origin in origins if origin.voxel_mm
+        ],
+        "The field of view, on the widest axis,": [o.field_mm for o in origins if o.field_mm],
+    }
+    sentences += [f"{name} was {_spread_mm(values)}." for name, values in sizes.items() if values]
+    if sources := Counter(origin.source for origin in origins if origin.source in CENTRES):
+        ways = [
+            f"{CENTRES[source]} in {counted(n, kind.unit)}" for source, n in sources.most_common()
+        ]
+        sentences.append(f"The centre of the crop was {listed(ways)}.")
+    return [*sentences, kind.method(settings)]
+
+
+def _spread_mm(values: Sequence[float]) -> str:
+    low, middle, high = (f"{float(f'{pick(values):.3g}'):g}" for pick in (min, median, max))
+    return f"{low} mm" if low == high else f"{low} to {high} mm (median {middle})"
+
+
+def split(folds: Folds, rows: Sequence[Row], settings: SplitSettings) -> list[str]:
+    """The sizes are those that came about, which the shares in the settings only aim at."""
+    count, protocol = len(folds.roles), settings.protocol
+    sites = {row.site for row in rows}
+    at_random = f"at random, stratified by label{' and site' * (len(sites) > 1)}"
+
+    def size(role: str) -> str:
+        sizes = [len({folds.patients[i] for i in folds.having(f, role)}) for f in range(count)]
+        return f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + counted(max(sizes), "patient")
+
+    def assigned(role: str) -> str:
+        """Only a holdout follows the sheet's `split` column."""
+        marked = [rows[index].split == role for index in folds.ever(role)]
+        if protocol != "holdout" or not any(marked):
+            return at_random
+        by_sheet = "as the label sheet gave"
+        return by_sheet if all(marked) else f"partly {by_sheet} and otherwise {at_random}"
+
+    tested = {
+        "holdout": f"A test set of {size('test')} was held out {assigned('test')}.",
+        "kfold": f"Patients were divided into {count} folds {at_random}, and each fold "
+        f"({size('test')}) was held out in turn for testing.",
+        "date": f"The visits from a cut-off date onwards, of {size('test')}, were held out for "
+        "testing.",
+    }.get(
+        protocol, f"Each of {count} {protocol}s ({size('test')}) was held out in turn for testing."
     )
-    return f"The model {name} ({line}) was {head.method(settings)}{ending * head.uses_loop}."
+    if folds.cross_validated:
+        others = (
+            f"The other {size('val')} were cross-validated in {len(folds.held_out(0))} inner "
+            f"folds, drawn {at_random}. They were the validation cases, each scored by the fits "
+            "that had not trained on it; a test case was scored by the mean of all the fits."
+        )
+    else:
+        others = (
+            f"The others were divided {assigned('val')}, into {size('train')} for training and "
+            f"{size('val')} for validation."
+        )
+    sentences = [tested, others, f"No patient was in two parts{' of one fold' * (count > 1)}."]
+    if unused := len(rows) - len(folds.ever("train", "val", "test")):
+        sentences.append(f"The split left out {unused:,} of the {len(rows):,} cases.")
+    return sentences

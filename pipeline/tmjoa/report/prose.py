@@ -110,7 +110,7 @@ def results(analysis: Analysis, context: Context) -> list[str]:
 
 
 def _who(analysis: Analysis, context: Context) -> Iterator[str]:
-    unit, sizes = context.unit, stages(analysis)
+    unit, sizes = context.unit, stages(analysis, context)
     cases, positives, patients = sizes.pop("Analysed")
     yield (
         f"The analysis included {counted(cases, unit)} of {counted(patients, 'patient')}; "

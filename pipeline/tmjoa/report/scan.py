@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.slices import cut_slices
+from tmjoa.inference.card import read_card
 from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.heat_volume import write_heat_volume
 from tmjoa.inference.model import Model
@@ -70,6 +71,7 @@ def write_scan_report(
         scan=scan,
         synthetic=model.bundle.synthetic,
         model=model.bundle.name,
+        card=read_card(model.folder),
         notice=model.bundle.notice,
         joints=[
             CaseEvidence(prediction, _overview(case), [_member(case, e) for e in explanations])

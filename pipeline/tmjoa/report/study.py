@@ -8,9 +8,19 @@ import numpy as np
 
 from tmjoa.cohort.table import write_csv
 from tmjoa.errors import UserError
-from tmjoa.report import cells, cohort_tables, curves, diagrams, forests, prose, result_tables
+from tmjoa.report import (
+    cells,
+    cohort_tables,
+    curves,
+    diagrams,
+    forests,
+    growth,
+    prose,
+    result_tables,
+)
 from tmjoa.report.analysis_methods import methods
 from tmjoa.report.canvas import FORMATS, Chart, house_style, save
+from tmjoa.report.checklist import checklist
 from tmjoa.report.context import Context, Gallery, Picture
 from tmjoa.report.manuscript import PaperText, write_manuscript
 from tmjoa.report.pages import data_uri, png_uri, render
@@ -21,6 +31,7 @@ from tmjoa.stats.analysis import PART_NAMES, Analysis
 ERRORS_SHOWN = 6  # of each kind
 ERRORS = {"missed-positives": ("Missed positives", True), "false-alarms": ("False alarms", False)}
 KEY = "pseudonyms.csv"
+CHECKLIST = "tripod-ai"
 HEAT_MAPS = "heat-maps"
 TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "case-flow": cohort_tables.case_flow,
@@ -39,6 +50,7 @@ TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "scanners": result_tables.scanners,
     "readers": result_tables.readers,
     "agreement": result_tables.agreement,
+    "training-size": growth.table,
     "test-size": result_tables.test_size,
     "all-figures": result_tables.all_figures,
     "predictions": result_tables.predictions,
@@ -54,6 +66,7 @@ FIGURES: dict[str, Callable[[Analysis, Context], Chart | None]] = {
     "subgroups": forests.subgroups,
     "shortcuts": forests.shortcuts,
     "learning-curves": curves.learning_curves,
+    "training-size": growth.figure,
 }
 
 
@@ -73,7 +86,7 @@ def write_report(folder: Path, analysis: Analysis, context: Context) -> None:
 
 def would_replace(folder: Path, file: Path) -> bool:
     """Whether a report in `folder` has a table where `file` lies."""
-    ours = [KEY, *(f"tables/{name}.csv" for name in TABLES)]
+    ours = [KEY, *(f"tables/{name}.csv" for name in (*TABLES, CHECKLIST))]
     return any((folder / name).resolve() == file.resolve() for name in ours)
 
 
@@ -87,6 +100,10 @@ def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
         prose.results(analysis, context),
         prose.cautions(analysis, context),
     )
+    titles = {name: f"Figure: {chart.title}" for name, chart in figures.items()}
+    titles = {name: f"Table: {table.title}" for name, table in tables.items()} | titles
+    tables[CHECKLIST] = checklist(text.methods, titles)
+    cells.save_csv(folder / "tables" / f"{CHECKLIST}.csv", tables[CHECKLIST], context.synthetic)
     write_manuscript(folder, context, text, tables, figures)
     names = pseudonyms(analysis.cases)
     columns = [analysis.cases.text(column) for column in ("patient", "visit", "side")]

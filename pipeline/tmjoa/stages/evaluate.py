@@ -3,9 +3,12 @@
 from tmjoa.cohort.table import write_csv
 from tmjoa.experiments.bundling import write_bundles
 from tmjoa.experiments.results import Results, load_results
+from tmjoa.experiments.saved_scores import SCORES_FILE, saved_scores
+from tmjoa.inference.card import write_card
 from tmjoa.params import Params
+from tmjoa.report.model_card import model_card
 from tmjoa.stats.analysis import headline_metrics, model_metrics, roc_rows
-from tmjoa.store.files import empty_folder
+from tmjoa.store.files import empty_folder, write_json
 from tmjoa.store.hashing import hash_values
 from tmjoa.study.layout import Study
 
@@ -14,6 +17,9 @@ def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
     analysis, folds = results.analysis, results.folds
     write_bundles(study, params, results)
+    for name in analysis.names:
+        write_card(study.bundles / name, model_card(name, params, results))
+    write_json(study.root / SCORES_FILE, saved_scores(results))
     _write_predictions(study, results)
     _write_plots(study, results)
 

@@ -3,10 +3,13 @@
 from tmjoa.experiments.experiment import Experiment
 from tmjoa.experiments.fitting import fitter_of
 from tmjoa.experiments.runs import write_run
+from tmjoa.experiments.training_size import write_sizes
 from tmjoa.features.embeddings import Embeddings
 from tmjoa.study.layout import Study
 
 
 def run(study: Study, experiment: Experiment) -> None:
     embeddings = Embeddings.read(study.embeddings(experiment.name))
-    write_run(fitter_of(study, experiment, embeddings), "train")
+    fitter = fitter_of(study, experiment, embeddings)
+    write_run(fitter, "train")
+    write_sizes(fitter)

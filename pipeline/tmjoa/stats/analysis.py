@@ -81,9 +81,11 @@ class Analysis:
         return [name for name, area in zip(self.names, aucs, strict=True) if area == aucs[0]]
 
     @property
-    def primary_reason(self) -> Literal["named", "validation", "alphabet"]:
+    def primary_reason(self) -> Literal["named", "default", "validation", "alphabet"]:
         if self.settings.primary:
             return "named"
+        if self.primary == AUTO:
+            return "default"
         return "validation" if self.tied_on_validation else "alphabet"
 
     @cached_property
@@ -210,8 +212,8 @@ def analyse(
     """Order the models by validation AUC, name the primary one, and pool the folds.
 
     `roles` [fold, case] are "train", "val", "test" or "none". Unless the settings name the primary
-    model, it is the best on validation. A tie, or having no validation cases, is settled by the
-    alphabet: the test set must not choose, and neither should the order of a table's columns.
+    model, it is `auto`, or else the best on validation. A tie, or having no validation cases, is
+    settled by the alphabet: neither the test set nor the order of a table's columns may choose.
     """
     assigned = np.asarray(roles, str)
     if settings.primary is not None and settings.primary not in outcomes:

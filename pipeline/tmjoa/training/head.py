@@ -59,6 +59,10 @@ class Head(ABC):
     def method(self, settings: "ExperimentSettings") -> str:
         """Completes "The model ... was" in the report's Methods."""
 
+    def details(self, settings: "ExperimentSettings") -> list[str]:
+        """Each completes "The model ... had". The Methods say once what several models share."""
+        return []
+
     def evidence(
         self, backbone: "Backbone", network: "Network", features: Callable[[], "Tensor"]
     ) -> "Evidence":

@@ -38,31 +38,30 @@ class LoopHead(Head):
         )
 
     def method(self, settings: "ExperimentSettings") -> str:
+        return f"trained with {'AdamW' if settings.weight_decay else 'Adam'}"
+
+    def details(self, settings: "ExperimentSettings") -> list[str]:
         finetune, gamma = settings.finetune, settings.focal_gamma
-        rates = f"learning rate {settings.lr:g}"
-        if finetune:
-            rates += f", {finetune.backbone_lr:g} in the backbone"
-        if settings.weight_decay:
-            rates += f", weight decay {settings.weight_decay:g}"
+        loss = f"focal loss (gamma {gamma:g})" if gamma else "cross-entropy loss"
+        optional = {
+            f"weight decay of {settings.weight_decay:g}": settings.weight_decay,
+            f"label smoothing of {settings.label_smoothing:g}": settings.label_smoothing,
+            f"dropout of {settings.dropout:g}": settings.dropout,
+            f"a hidden layer of {settings.hidden} units": settings.hidden,
+            "bfloat16 arithmetic where the hardware allowed it": settings.precision == "auto"
+            and (finetune or self.uses_bfloat16),
+        }
         details = [
-            f"{'AdamW' if settings.weight_decay else 'Adam'} ({rates})",
-            f"class-weighted {f'focal loss (gamma {gamma:g})' if gamma else 'cross-entropy'}",
-            f"label smoothing {settings.label_smoothing:g}",
-            f"dropout {settings.dropout:g}",
+            f"a class-weighted {loss}",
             f"batches of {settings.batch_size}",
+            f"a learning rate of {settings.lr:g}",
+            *(words for words, used in optional.items() if used),
         ]
-        if settings.precision == "auto" and (finetune or self.uses_bfloat16):
-            details.append("bfloat16 arithmetic where the hardware had it")
+        if finetune:
+            details.append(f"a learning rate of {finetune.backbone_lr:g} in the backbone")
         if finetune and finetune.token_share < 1:
-            details.append(f"a random {finetune.token_share:.0%} of the patch tokens")
-        start = (
-            f", starting from {finetune.start_from}," if finetune and finetune.start_from else ""
-        )
-        seeds = f", and averaged over {settings.seeds} seeds" if settings.seeds > 1 else ""
-        return (
-            f"trained{start} for up to {settings.epochs} epochs with {', '.join(details)} and "
-            f"{_augmentation(settings)}{seeds}"
-        )
+            details.append(f"a random {finetune.token_share:.0%} of the patch tokens at each step")
+        return [*details, _augmentation(settings)]
 
 
 def _augmentation(settings: "ExperimentSettings") -> str:
@@ -78,5 +77,6 @@ def _augmentation(settings: "ExperimentSettings") -> str:
     changes = ", ".join(text for text, limit in limits.items() if limit)
     if not changes or not (fresh or settings.views > 1):
         return "no augmentation"
-    how = "drawn at every step" if fresh else f"in {settings.views - 1} stored copies of each image"
+    copies = f"{settings.views - 1} stored copies" if settings.views > 2 else "one stored copy"
+    how = "drawn at every step" if fresh else f"in {copies} of each image"
     return f"augmentation ({changes}) {how}"

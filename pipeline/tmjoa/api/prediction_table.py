@@ -1,0 +1,55 @@
+"""Predictions as a CSV file, under the user's own ids."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tmjoa.cohort.rows import Row
+from tmjoa.cohort.table import csv_bytes
+from tmjoa.errors import UserError
+from tmjoa.imaging.files import scan_files
+from tmjoa.inference.bundle import Bundle
+from tmjoa.inference.predict import Prediction, Refusal
+from tmjoa.store.files import write_whole
+from tmjoa.store.user_files import hash_group
+
+HEADER = (
+    *("patient", "visit", "side", "path", "probability", "threshold", "result"),
+    *("used_in_training", "remarks", "notice"),
+)
+
+
+def check_destination(path: Path, sheets: Sequence[Path]) -> None:
+    """Refuse before any scan is scored."""
+    if path.is_dir() or path.suffix.lower() != ".csv":
+        raise UserError(f"--csv needs the name of a file that ends in .csv, and {path} is not one.")
+    if path.exists() and any(sheet.exists() and path.samefile(sheet) for sheet in sheets):
+        raise UserError(f"--csv would replace the sheet {path}. Give another name.")
+
+
+def lines_of(
+    results: Sequence[Prediction | Refusal], rows: Sequence[Row], bundle: Bundle
+) -> list[list[object]]:
+    """A line for each result of one scan. `rows` are the sheet's for that scan, if there is one."""
+    scored = [result for result in results if isinstance(result, Prediction)]
+    seen = scored and hash_group(scan_files(scored[0].scan)) in bundle.trained_on
+    lines: list[list[object]] = []
+    for place, result in enumerate(results):
+        # One row without a side can stand for both joints of a head.
+        fitting = [rows[place]] if len(rows) == len(results) else rows
+        row = min(fitting, key=lambda row: (row.side != result.side, bool(row.side)), default=None)
+        who = [row.patient, row.visit or row.date] if row else [None, None]
+        if isinstance(result, Prediction):
+            call = "positive" if result.positive else "negative"
+            found = [result.probability, result.threshold, call, "yes" if seen else "no"]
+            remarks = " ".join(result.flags)
+        else:
+            found, remarks = [None, None, "not scored", None], result.reason
+        lines.append([*who, result.side, result.scan, *found, remarks, bundle.notice])
+    return lines
+
+
+def write_table(path: Path, lines: Sequence[Sequence[object]]) -> None:
+    try:
+        write_whole(path, csv_bytes(HEADER, lines))
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Is it open in Excel?") from None
