@@ -38,6 +38,8 @@ OPENINGS = np.array([[0, 0, 0, 0, 0, 0, 0], [0, -7, -4, 0.17, 0, 0, 0], [0, -14,
 # Other bones pass for a joint only with the "jaw" far off that path: beyond this play, it costs.
 JAW_PLAY = np.array([4, 5, 4, 0.19, 0.1, 0.14, 0.1])
 FREE_STRAIN, STRAIN_COST = 7.0, 0.012
+# The teeth stop a jaw from closing further. The public joints lie within 0.25 radians of shut.
+OVERCLOSED_RAD, OVERCLOSED_COST = 0.28, 0.6
 SKULL_SHARE = 0.6
 MAX_SKULL_LIFT = 0.04  # over the jaw's own fit, since an empty fossa is no joint
 # These points of the condyle must be in view.
@@ -48,11 +50,12 @@ NECK_Z_MM, TEMPLATE_BONE = (-12.0, -1.0), 0.3
 NECK_BONE_SHARE, HOLLOW_COST = 0.5, 0.7
 
 SURE_SCORE = 0.41
-# A large field has more bones to be mistaken in, and seldom shows just one joint.
-LONE_SCORE = 0.46
+# A large field has more bones to be mistaken in, which come in pairs too. It seldom shows just
+# one joint.
+PAIR_SCORE, LONE_SCORE = 0.44, 0.46
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
-# A joint this close to what it would need alone is flagged. No public head or phantom is.
+# A joint is flagged if it passes the score that it needs, or a sure one, by less than this.
 DOUBT_MARGIN = 0.02
 # A single joint's side is clear when it fits this much better than any joint of the other side.
 SIDE_LEAD = 0.05
@@ -160,15 +163,18 @@ def accepted(found: list[Match], single: bool) -> list[Match]:
     if single:
         other_side = max((m.score for m in found if m.side != found[0].side), default=0)
         return [replace(found[0], side_is_clear=found[0].score - other_side >= SIDE_LEAD)]
-    if partners := [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]:
-        return [found[0], partners[0]]
-    return [replace(found[0], needed_score=LONE_SCORE)] if found[0].score >= LONE_SCORE else []
+    partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
+    best = replace(found[0], needed_score=PAIR_SCORE if partners else LONE_SCORE)
+    return [best, *partners[:1]] if best.score >= best.needed_score else []
 
 
 def _strain_cost(skulls: Poses, jaws: Poses) -> NDArray[np.float64]:
-    off_path = steps_of(np.linalg.inv(skulls) @ jaws)[:, None] - OPENINGS
-    strain = np.sum((off_path / JAW_PLAY) ** 2, axis=-1).min(axis=1)
-    return np.asarray(STRAIN_COST * np.maximum(strain - FREE_STRAIN, 0))
+    steps = steps_of(np.linalg.inv(skulls) @ jaws)
+    strain = np.sum(((steps[:, None] - OPENINGS) / JAW_PLAY) ** 2, axis=-1).min(axis=1)
+    overclosed = np.maximum(-steps[:, 3] - OVERCLOSED_RAD, 0)
+    return np.asarray(
+        STRAIN_COST * np.maximum(strain - FREE_STRAIN, 0) + OVERCLOSED_COST * overclosed
+    )
 
 
 def _hollow_cost(tissue: Tissue, jaw: Template, poses: Poses) -> NDArray[np.float64]:
