@@ -103,6 +103,8 @@ stages:
     cmd: python -m tmjoa.stages evaluate
     deps:
       - data/inputs/plans/evaluate.json
+      - data/inputs/hashes.json
+      - split.json
       - data/inputs/rows.json
       - data/inputs/weights
       - data/folds.json
@@ -113,6 +115,7 @@ stages:
       - models/scores.json
       - data/predictions.csv: {cache: false}
       - metrics/details: {cache: false}
+      - metrics/identity.json: {cache: false}
       - metrics/plots: {cache: false}
     metrics:
       - metrics/evaluate.json: *tracked
@@ -125,6 +128,7 @@ stages:
       - data/inputs/rows.json
       - data/folds.json
       - features/volumes/index.json
+      - metrics/identity.json
       - models/bundles
       - models/runs
     outs:

@@ -13,7 +13,7 @@ import nibabel
 import numpy as np
 
 from benchmarks.timing import Result
-from tests.nets.builders import tiny_model
+from tests.nets.builders import save_checkpoint, tiny_model
 from tests.studies.harness import Driven, tiny_params, write_rows
 from tmjoa.phantom.cbct import make_joint
 
@@ -35,7 +35,7 @@ def run() -> Result:
                 affine = np.diag([-1, -1, 1, 1]) @ joint.affine @ np.diag([2, 2, 2, 1])
                 nibabel.save(nibabel.Nifti1Image(voxels.T, affine), path)
                 rows.append({"patient": index, "side": "right", "path": path, "label": joint.label})
-            tiny_model("dinov2").save_pretrained(folder / "tiny")
+            save_checkpoint(tiny_model("dinov2"), folder / "tiny")
             params = tiny_params(folder / "tiny")
             params["resample"] |= {"box_mm": 40, "spacing_mm": 0.5}
             study = Driven.create(folder / "study", write_rows(folder / "sheet.csv", rows), params)

@@ -21,9 +21,9 @@ def public_data():
 @pytest.fixture(scope="session")
 def checkpoints(tmp_path_factory):
     """A folder with a tiny random checkpoint of each transformer class, named by model type."""
-    from tests.nets.builders import KINDS, tiny_model
+    from tests.nets.builders import KINDS, save_checkpoint, tiny_model
 
     folder = tmp_path_factory.mktemp("checkpoints")
     for kind in KINDS:
-        tiny_model(kind).save_pretrained(folder / kind)
+        save_checkpoint(tiny_model(kind), folder / kind)
     return folder

@@ -112,6 +112,12 @@ class BackboneSettings(Section):
 
     checkpoint: Annotated[str, Field(min_length=1)]
     image_size: Pixels | tuple[Pixels, Pixels] = 224
+    mean: tuple[float, float, float] | None = None  # per channel; by default the checkpoint's own
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+
+    @property
+    def grey_scale(self) -> tuple[tuple[float, ...], tuple[float, ...]] | None:
+        return (self.mean, self.std) if self.mean and self.std else None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -168,6 +174,7 @@ class TailSettings(Section):
     blocks: PositiveInt = 2
     backbone_lr: PositiveFloat = 5e-5
     augmentation: Literal["stored", "fresh"] = "stored"
+    norm_batch: Annotated[int, Field(ge=2)] = 16  # images that a trained batch norm sees at once
     token_share: Annotated[float, Field(ge=0.1, le=1)] = 1
 
 

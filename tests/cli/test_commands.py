@@ -103,7 +103,7 @@ def test_check_names_every_problem_at_once_and_prints_the_rows(head, tmp_path):
 def test_checks_json_stays_alone_when_it_has_more_to_say(tmp_path):
     done = run("tmjoa", "check", phantom_sheet(tmp_path, 7), "--json", cwd=tmp_path)
     assert len(json.loads(done.stdout)) == 14
-    assert "GB of disk" in done.stderr
+    assert "MB of disk" in done.stderr
 
 
 def test_the_api_never_guesses_a_side_and_takes_a_lone_path(head):

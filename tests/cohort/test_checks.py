@@ -75,7 +75,7 @@ def test_a_row_that_disagrees_with_its_scans_header_is_reported(tmp_path):
 
 def test_an_anonymised_export_gives_one_line():
     rows = [Row(line, f"p{line}", Path(f"/{line}")) for line in range(2, 402)]
-    (problem,) = cross_check(rows, {}, {row.path: Header(patient_id="ANON") for row in rows})
+    (problem,) = cross_check(rows, {}, {row.scan: Header(patient_id="ANON") for row in rows})
     assert str(problem).startswith("400 rows differ from their scan's header in patient")
     assert not problem.fatal
 

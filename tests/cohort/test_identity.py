@@ -19,7 +19,7 @@ from tmjoa.params import CohortSettings
 
 def against_headers(patients, dicom_ids, **settings):
     rows = [Row(n, patient, Path(f"/{n}")) for n, patient in enumerate(patients, start=2)]
-    headers = {row.path: Header(patient_id=i) for row, i in zip(rows, dicom_ids, strict=True)}
+    headers = {row.scan: Header(patient_id=i) for row, i in zip(rows, dicom_ids, strict=True)}
     return cross_check(rows, {}, headers, CohortSettings(**settings))
 
 

@@ -4,12 +4,15 @@ Never remake a fixture or change its figures. `bundle-1` blends an attention hea
 and a fine-tune on a tiny random backbone, trained on synthetic joints.
 """
 
+import json
+import shutil
 from dataclasses import replace
 
 import pytest
 
 import tmjoa
 from tests.conftest import REPOSITORY
+from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
@@ -35,3 +38,10 @@ def test_format_1_gives_the_same_score_to_a_mirrored_box():
     mirrored = replace(case, box=replace(case.box, voxels=case.box.voxels[..., ::-1].copy()))
     score = Model(FIXTURES / "bundle-1", bundle).score(mirrored)
     assert score.probability == pytest.approx(0.229619, abs=1e-4)
+
+
+def test_format_1_has_no_identity_to_check_but_an_impossible_threshold_is_refused(tmp_path):
+    manifest = shutil.copytree(FIXTURES / "bundle-1", tmp_path / "model") / "bundle.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"threshold": 50}))
+    with pytest.raises(UserError, match="threshold"):
+        tmjoa.predict(manifest.parent, FIXTURES / "synthetic-joint.nii.gz", side="left")

@@ -4,7 +4,7 @@ from pathlib import Path
 import torch
 import transformers
 
-from tmjoa.nets.checkpoints import find_checkpoint
+from tmjoa.nets.checkpoints import IMAGENET, find_checkpoint
 from tmjoa.nets.weights import load_backbone, open_backbone, to_bytes
 
 KINDS = {
@@ -34,6 +34,16 @@ def randomised(model, width=32):
         for parameter in model.parameters():
             parameter += 0.3 * torch.randn_like(parameter) / width**0.5
     return model.eval()
+
+
+def save_checkpoint(model, folder, scale=IMAGENET):
+    model.save_pretrained(folder)
+    save_grey_scale(folder, scale)
+
+
+def save_grey_scale(folder, scale=IMAGENET):
+    processor = {"image_mean": scale[0], "image_std": scale[1]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
 
 
 def open_folder(folder, shape=(32, 32)):

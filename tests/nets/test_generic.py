@@ -1,13 +1,12 @@
 """Small random models of other architectures, through the one generic wrapper."""
 
-import json
 import shutil
 
 import pytest
 import torch
 import transformers
 
-from tests.nets.builders import open_folder, randomised, reloaded, tiny_model
+from tests.nets.builders import open_folder, randomised, reloaded, save_checkpoint, tiny_model
 from tmjoa.errors import UserError
 from tmjoa.nets.classifiers import MeanClassifier
 from tmjoa.nets.gradient_maps import gradient_evidence
@@ -31,9 +30,7 @@ MODELS = {
 def saved(folder, kind, settings):
     torch.manual_seed(0)
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **settings))
-    randomised(model).save_pretrained(folder)
-    scale = {"image_mean": [0.4] * 3, "image_std": [0.3] * 3}
-    (folder / "preprocessor_config.json").write_text(json.dumps(scale))
+    save_checkpoint(randomised(model), folder, ([0.4] * 3, [0.3] * 3))
     return model
 
 

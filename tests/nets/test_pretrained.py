@@ -7,7 +7,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from tests.nets.builders import KINDS, open_folder, reloaded, tiny_model
+from tests.nets.builders import KINDS, open_folder, reloaded, save_checkpoint, tiny_model
 from tmjoa.errors import UserError
 from tmjoa.nets.backbone import BackboneSpec
 from tmjoa.nets.backbones.vgg16 import Vgg16
@@ -173,7 +173,7 @@ def test_efficientnet_equals_that_of_transformers_and_is_rebuilt_from_its_spec(t
             module.reset_parameters()
             module.momentum = 1.0
     model.train()(images[:, None].repeat(1, 3, 1, 1) * 2 - 1)  # sets the running statistics
-    model.eval().save_pretrained(tmp_path)
+    save_checkpoint(model.eval(), tmp_path, ([0.5] * 3, [0.5] * 3))
     opened = open_folder(tmp_path, (64, 64))
     backbone = reloaded(opened, tmp_path)
     expected = model(backbone.pixels(images)).pooler_output

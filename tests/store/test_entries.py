@@ -48,7 +48,7 @@ def test_unused_files_spare_a_blob_that_a_used_entry_shares(tmp_path):
 
 
 def test_too_little_disk_is_refused_beforehand(tmp_path):
-    with pytest.raises(UserError, match=r"The boxes need 1000000\.0 GB of disk"):
+    with pytest.raises(UserError, match=r"too full\. The boxes need 1\.0 PB"):
         Store(tmp_path).require_space(10**15, "The boxes")
 
 

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 import tmjoa
 from tmjoa.phantom.cbct import write_cohort
+from tmjoa.store.hashing import hash_values
 
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith(("DVC_", "GIT_D"))},
@@ -25,13 +26,14 @@ ENVIRONMENT = {
 }
 
 
-def run(*command, cwd=None, fails=False, **environment):
+def run(*command, cwd=None, fails=False, errors=None, **environment):
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
         env={k: v for k, v in (ENVIRONMENT | environment).items() if v is not None},
         capture_output=True,
         encoding="utf-8",
+        errors=errors,
         check=False,
     )
     assert bool(done.returncode) == fails, done.stdout + done.stderr
@@ -52,6 +54,12 @@ def write_rows(path, rows):
     return path
 
 
+def write_manifest(folder, manifest):
+    """Write a changed bundle.json as a study would, with an identity that fits it."""
+    rest = {name: value for name, value in manifest.items() if name != "identity"}
+    (folder / "bundle.json").write_text(json.dumps(rest | {"identity": hash_values(rest)}))
+
+
 def phantom_sheet(folder, patients, seed=3):
     rows = write_cohort(folder, patients=patients, seed=seed, grades=("severe",))
     return write_rows(folder / "cohort.csv", rows)
@@ -68,6 +76,13 @@ def tiny_params(checkpoint):
         "finetunes": {"tuned": {"slices": "axial", "backbone": "tiny"}},
         "evaluate": {"bootstrap": 200, "permutations": 100},
     }
+
+
+def logistic_params(checkpoints):
+    """The quickest study that has a blend, cross-validated."""
+    params = tiny_params(checkpoints / "dinov2") | {"finetunes": {}, "auto": True}
+    params["heads"] = {"logistic": {"slices": "axial", "backbone": "tiny", "pool": "logistic"}}
+    return params | {"split": {"test": 0.3, "inner_folds": 3}}
 
 
 @dataclass
@@ -119,14 +134,26 @@ class Driven:
     def predictions(self):
         return read_rows(self.root / "data" / "predictions.csv")
 
+    def tested_rows(self):
+        """Of the first fold, as soon as the stage `split` has run."""
+        folds, cohort = (
+            json.loads((self.root / "data" / name).read_text(encoding="utf-8"))
+            for name in ("folds.json", "inputs/rows.json")
+        )
+        pairs = zip(cohort["cases"], folds["roles"][0], strict=True)
+        return [case["row"] for case, role in pairs if role == "test"]
+
     def entries(self):
-        """When each store entry was written, and which file it holds first."""
+        """When each store entry was written, and which file it holds first.
+
+        Those that only remember a file's hash are left out.
+        """
+        paths = [path for path in self.root.glob("features/store/entries/*/*") if not path.suffix]
         return {
-            (path.name, path.stat().st_mtime_ns): min(
-                json.loads(path.read_text())[1][0], default=""
-            )
-            for path in self.root.glob("features/store/entries/*/*")
-            if not path.suffix
+            (path.name, path.stat().st_mtime_ns): min(files, default="")
+            for path in paths
+            for files, record in [json.loads(path.read_text())[1]]
+            if not isinstance(record, str)
         }
 
     def wait_for(self, file, before, process):

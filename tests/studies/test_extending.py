@@ -7,6 +7,8 @@ import pytest
 from tests.studies.harness import Driven, phantom_sheet, tiny_params
 from tmjoa.store.code import PACKAGE
 
+pytestmark = pytest.mark.usefixtures("put_back")
+
 TOY_HEAD = """
 import torch
 
@@ -62,7 +64,6 @@ def edit(path, old, new):
 
 
 def test_comments_rerun_nothing_and_other_code_only_what_it_computes(study, package):
-    study.repro()
     changed, before = {"PYTHONPATH": str(package.parent)}, study.entries()
     for path in package.rglob("*.py"):
         path.write_text(path.read_text() + "# A later release says more.\n")
@@ -81,23 +82,20 @@ def test_comments_rerun_nothing_and_other_code_only_what_it_computes(study, pack
 
 def test_a_new_head_is_one_new_file(study, package):
     (package / "heads" / "two_centroids.py").write_text(TOY_HEAD)
-    changed, params = {"PYTHONPATH": str(package.parent)}, (study.root / "params.yaml").read_bytes()
+    changed = {"PYTHONPATH": str(package.parent)}
     study.set("heads.toy", {"slices": "axial", "backbone": "tiny", "pool": "two-centroids"})
-    try:
-        assert "not one of attention" in study.run("dvc", "repro", fails=True).stderr
-        before = study.entries()
-        study.repro(**changed)
-        assert study.computed_since(before) == {}
-        positives = study.metrics("split")["train"]["positive"]
-        assert study.metrics("train/toy")["positives"] == positives
-        page = (study.root / "reports/index.html").read_text(encoding="utf-8")
-        assert "the middle slice alone" in page
-        assert "the line between the two classes" in page
+    assert "not one of attention" in study.run("dvc", "repro", fails=True).stderr
+    before = study.entries()
+    study.repro(**changed)
+    assert study.computed_since(before) == {}
+    positives = study.metrics("split")["train"]["positive"]
+    assert study.metrics("train/toy")["positives"] == positives
+    page = (study.root / "reports/index.html").read_text(encoding="utf-8")
+    assert "the middle slice alone" in page
+    assert "the line between the two classes" in page
 
-        row = study.predictions()[-1]
-        command = ("tmjoa", "predict", "toy", row["path"], "--side", row["side"], "--report")
-        assert f"{float(row['toy']):.3f}" in study.run(*command, **changed).stdout
-        assert len(list(study.root.glob("reports/scans/*-heat.nii.gz"))) == 1
-        assert "needs 'two-centroids'" in study.run(*command, fails=True).stderr
-    finally:
-        (study.root / "params.yaml").write_bytes(params)
+    row = study.predictions()[-1]
+    command = ("tmjoa", "predict", "toy", row["path"], "--side", row["side"], "--report")
+    assert f"{float(row['toy']):.3f}" in study.run(*command, **changed).stdout
+    assert len(list(study.root.glob("reports/scans/*-heat.nii.gz"))) == 1
+    assert "needs 'two-centroids'" in study.run(*command, fails=True).stderr

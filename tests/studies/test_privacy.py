@@ -37,7 +37,7 @@ def holding(folder, word):
     return [p for p in files if word in p.read_bytes() + bytes(p.relative_to(folder))]
 
 
-def test_git_stages_nothing_that_names_a_patient(study):
+def test_git_stages_nothing_that_names_a_patient(study, put_back):
     assert holding(study.root / "data", b"CANARY")
     study.run("git", "add", "-A")
     staged = study.run("git", "diff", "--cached", "--text").stdout
@@ -57,7 +57,7 @@ def test_the_report_uses_pseudonyms_and_counts_exclusions_by_scanner(study):
     assert ["excluded", "CANARY0", "0", "1", "0"] in [line.split() for line in checked.splitlines()]
 
 
-def test_a_clone_predicts_from_what_was_pushed_which_names_nobody(study, tmp_path):
+def test_a_clone_predicts_from_what_was_pushed_which_names_nobody(study, put_back, tmp_path):
     remote = ("dvc", "remote", "add", "--local", "--default", "shared", tmp_path / "remote")
     study.run(*remote)
     study.commit()
@@ -81,7 +81,7 @@ def test_dvc_keeps_its_records_inside_the_study_and_sends_no_analytics(study):
     assert study.run("dvc", "config", "core.analytics").stdout.strip() == "false"
 
 
-def test_repro_stops_on_the_problems_that_check_names(study):
+def test_repro_stops_on_the_problems_that_check_names(study, put_back):
     (study.root / "empty.nii").touch()
     study.edit_sheet(lambda rows: rows[3].update(path="empty.nii"))
     study.edit_sheet(lambda rows: rows[5].update(x=900, y=0, z=0))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import tmjoa
-from tests.studies.harness import Driven, read_rows, tiny_params, write_rows
+from tests.studies.harness import Driven, read_rows, tiny_params, write_manifest, write_rows
 from tmjoa.inference.predict import Refusal
 from tmjoa.phantom import bone_scan
 from tmjoa.stats.roc import auc
@@ -68,21 +68,20 @@ def test_the_bundle_predicts_with_the_mean_of_its_folds(study):
         for weights in folder.glob("*.safetensors"):
             (single / weights.name).write_bytes(weights.read_bytes())
         one_fold = manifest | {"members": [member | {"folds": [fold]}]}
-        (single / "bundle.json").write_text(json.dumps(one_fold))
+        write_manifest(single, one_fold)
         alone.append(tmjoa.predict(single, [row["path"]])[0].probability)
     assert alone[0] == pytest.approx(float(row["tuned"]), abs=1e-3)
     assert tmjoa.predict(folder, [row["path"]])[0].probability == pytest.approx(np.mean(alone))
 
 
-def test_flipping_a_folds_labels_leaves_its_predictions_unchanged(study):
+def test_flipping_a_folds_labels_leaves_its_predictions_unchanged(study, put_back):
     count = json.loads((study.root / "data/folds.json").read_text())["roles"][0].count("test")
-    before, sheet = study.predictions(), study.sheet.read_bytes()
+    before = study.predictions()
     patients = {row["patient"] for row in before[:count]}
     rows = read_rows(study.sheet)
     flipped = [r | {"label": 1 - int(r["label"])} if r["patient"] in patients else r for r in rows]
     write_rows(study.sheet, flipped)
     study.repro("evaluate")
-    study.sheet.write_bytes(sheet)
     same = [
         old | {"label": ""} == new | {"label": ""}
         for old, new in zip(before, study.predictions(), strict=True)
@@ -90,7 +89,7 @@ def test_flipping_a_folds_labels_leaves_its_predictions_unchanged(study):
     assert same == [True] * count + [False] * (240 - count)
 
 
-def test_with_shuffled_labels_every_auc_is_at_chance(study):
+def test_with_shuffled_labels_every_auc_is_at_chance(study, put_back):
     rows = read_rows(study.sheet)
     labels = np.random.default_rng(1).permutation(120) % 2
     write_rows(study.sheet, [row | {"label": labels[int(row["patient"])]} for row in rows])
@@ -101,14 +100,12 @@ def test_with_shuffled_labels_every_auc_is_at_chance(study):
             assert figures["auc"] == pytest.approx(0.5, abs=0.12)  # three standard errors
 
 
-def test_tuning_refuses_folds_even_with_a_patient_held_back(study):
-    study.set("split.protocol", "kfold")
+def test_tuning_refuses_folds_even_with_a_patient_held_back(study, put_back):
     study.edit_sheet(lambda rows: rows[0].update(split="test"))
     assert "test set" in study.run("tmjoa", "tune", "tuned", fails=True).stderr
-    study.edit_sheet(lambda rows: rows[0].update(split=""))
 
 
-def test_sealing_hides_every_test_figure(study):
+def test_sealing_hides_every_test_figure(study, put_back):
     study.set("split", {"protocol": "holdout"})
     study.set("evaluate.sealed", True)
     study.repro()

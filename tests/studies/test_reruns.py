@@ -1,4 +1,4 @@
-"""What `dvc repro` runs and computes after each kind of edit. Each test leaves the study built."""
+"""What `dvc repro` runs and computes after each kind of edit."""
 
 import json
 import shutil
@@ -16,6 +16,7 @@ from tests.studies.harness import (
     write_rows,
 )
 
+pytestmark = pytest.mark.usefixtures("put_back")
 TRAINING = {"train@attention", "finetune@tuned", "evaluate"}
 
 

@@ -12,7 +12,15 @@ import pytest
 from ruamel.yaml import YAML
 
 import tmjoa
-from tests.studies.harness import Driven, phantom_sheet, read_rows, run, tiny_params, write_rows
+from tests.studies.harness import (
+    Driven,
+    phantom_sheet,
+    read_rows,
+    run,
+    tiny_params,
+    write_manifest,
+    write_rows,
+)
 from tmjoa.errors import UserError
 from tmjoa.imaging.read import read_volume
 from tmjoa.inference.predict import Prediction, Refusal
@@ -155,7 +163,7 @@ def test_a_damaged_or_newer_bundle_is_refused(study, tested, tmp_path):
     manifest, weights = folder / "bundle.json", next(folder.glob("*.safetensors"))
     for path, content, message in [
         (weights, weights.read_bytes()[:-1] + b"!", "missing or damaged"),
-        (manifest, manifest.read_bytes().replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        (manifest, manifest.read_bytes().replace(b'"format": 2', b'"format": 3'), "Upgrade"),
     ]:
         path.unlink()
         path.write_bytes(content)
@@ -236,7 +244,7 @@ def test_a_frozen_transformers_diffuse_map_is_shown_only_if_there_is_no_other(
         )
     frozen = json.loads((study.root / "models/bundles/attention/bundle.json").read_text())
     manifest["members"] += frozen["members"]
-    (blend / "bundle.json").write_text(json.dumps(manifest))
+    write_manifest(blend, manifest)
     maps = []
     for model, warned in (("tuned", False), (blend, True), ("attention", True)):
         tmjoa.predict(model, [tested[0]["path"]], side="left", report=tmp_path / "out")
@@ -291,16 +299,15 @@ def test_the_results_and_the_report_say_what_was_done(study):
     assert plots["Learning"][0]["content"]["encoding"]["x"]["field"] == "epoch"
 
 
-def test_tuning_resumes_prunes_ignores_the_test_set_and_prints_valid_settings(study, tested):
+def test_tuning_resumes_prunes_ignores_the_test_set_and_prints_valid_settings(
+    study, tested, put_back
+):
     first = tmjoa.tune("attention", 3)
     assert first.val_auc >= study.metrics("train/attention")["val_auc"] - 1e-4
-    sheet, patients = study.sheet.read_bytes(), {row["patient"] for row in tested}
+    patients = {row["patient"] for row in tested}
     rows = read_rows(study.sheet)
     write_rows(study.sheet, [r | {"label": 0} if r["patient"] in patients else r for r in rows])
-    try:
-        best = tmjoa.tune("attention", 12)
-    finally:
-        study.sheet.write_bytes(sheet)
+    best = tmjoa.tune("attention", 12)
 
     storage = optuna.storages.JournalStorage(
         optuna.storages.journal.JournalFileBackend("data/tuning.log")

@@ -4,14 +4,16 @@ Never remake a fixture. `study-1.zip` was made by release 0.1.0 from coarse synt
 with 12 patients, and then run with 18. Its features and runs, which can be computed, are left out.
 """
 
-import json
+import shutil
 import zipfile
 
 import pytest
 
 import tmjoa
 from tests.conftest import REPOSITORY
+from tests.nets.builders import save_grey_scale
 from tests.studies.harness import Driven, run
+from tmjoa.errors import UserError
 
 
 @pytest.fixture
@@ -39,23 +41,37 @@ def test_its_bundles_give_the_same_scores(study, monkeypatch):
             assert result.probability == pytest.approx(float(row[model]), abs=1e-3)
 
 
+def test_another_branchs_bundle_is_refused_in_it_too(study, monkeypatch):
+    monkeypatch.chdir(study.root)
+    assert round(tmjoa.results()["auto"]["test"]["auc"], 3) == 0.762
+    bundles = study.root / "models/bundles"
+    shutil.copytree(bundles / "tuned", bundles / "logistic", dirs_exist_ok=True)
+    with pytest.raises(UserError, match="another branch"):
+        tmjoa.predict("logistic", study.predictions()[0]["path"], side="left")
+
+
+def test_its_test_set_outlives_ids_without_their_zeros_and_another_validation_share(study):
+    tested = {row["patient"].lstrip("0") for row in study.predictions() if row["split"] == "test"}
+    study.edit_sheet(lambda rows: [row.update(patient=int(row["patient"])) for row in rows])
+    study.set("split.val", 0.25)
+    save_grey_scale(study.root / "tiny")
+    tmjoa.init(study.root)
+    study.repro("split")
+    assert {row["patient"] for row in study.tested_rows()} == tested
+
+
 def test_it_runs_with_the_same_patients_in_each_part(study):
     before, params = study.predictions(), (study.root / "params.yaml").read_bytes()
     study.run("tmjoa", "init", ".")
+    # That release guessed the grey scale of a backbone that gave none.
+    assert "preprocessor_config.json" in study.run("dvc", "repro", fails=True).stderr
+    save_grey_scale(study.root / "tiny")
     study.repro("evaluate")
     assert (study.root / "params.yaml").read_bytes() == params
     assert parts(study.predictions()) == parts(before)
     old = {row["path"]: float(row["logistic"]) for row in before}
     new = {row["path"]: float(row["logistic"]) for row in study.predictions()}
     assert new == pytest.approx(old, abs=1e-3)
-
-    # Dealing the grown cohort afresh gives other patients, so the saved split did that.
-    fresh = Driven(tmjoa.init(study.root.parent / "fresh", cohort=study.sheet), study.sheet)
-    (fresh.root / "params.yaml").write_bytes(params)
-    fresh.set("backbones.tiny.checkpoint", str(study.root / "tiny"))
-    fresh.repro("split")
-    roles = [json.loads((s.root / "data/folds.json").read_text())["roles"] for s in (study, fresh)]
-    assert roles[0] != roles[1]
 
 
 def test_outdated_files_stop_a_run_and_init_updates_them_and_keeps_the_users_own(study):
@@ -67,6 +83,7 @@ def test_outdated_files_stop_a_run_and_init_updates_them_and_keeps_the_users_own
     study.run("dvc", "remote", "add", "shared", "../remote")
     assert "Run `tmjoa init .`" in study.run("dvc", "repro", "split", fails=True).stderr
 
+    save_grey_scale(study.root / "tiny")
     said = study.run("tmjoa", "init", ".").stderr
     assert "Updated dvc.yaml" in said
     assert "Updated .gitignore" in said

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.nets.builders import tiny_model
+from tests.nets.builders import open_folder, tiny_model
 from tmjoa.nets.backbones.vit import from_transformers
 from tmjoa.nets.checkpoints import IMAGENET
 from tmjoa.nets.classifiers import AttentionClassifier
@@ -156,6 +156,20 @@ def test_accumulating_small_passes_gives_the_gradient_of_the_whole_batch(monkeyp
         trainer.step(list(range(8)), torch.tensor(LABELS[:8]).float(), torch.Generator())
     for a, b in zip(whole.network.parameters(), pieces.network.parameters(), strict=True):
         torch.testing.assert_close(a.grad, b.grad, atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("values_at_once", [1, 10**9])
+def test_a_batch_norm_sees_as_many_images_on_any_machine(monkeypatch, values_at_once):
+    monkeypatch.setitem(loop.VALUES_AT_ONCE, loop.device().type, values_at_once)
+    tail, seen = open_folder("vgg16-lite").trainable_tail(1), []
+    tail.blocks[0][2].register_forward_pre_hook(lambda _, given: seen.append(len(given[0])))
+    pixels = np.zeros((1, 3, 32, 32), np.float16)
+    bags = StoredBags(lambda case, view, positions: pixels[positions], 1, 1)
+    network = Network(HEADS["mean"].classifier(HeadSpec("mean", 128)), tail)
+    settings = SharedSettings(norm_batch=6, precision="float32")
+    trainer = Trainer(network, bags, part(0, 20), part(20, 30), settings, 0, settings)
+    trainer.step(list(range(18)), torch.ones(18), torch.Generator())
+    assert seen == [6, 6, 6]
 
 
 def test_stored_and_held_bags_draw_one_view_per_slice():

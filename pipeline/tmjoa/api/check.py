@@ -50,8 +50,8 @@ def check(
     cohort, notes = settings_for(sheet, study, params.cohort, settings)
     params = params.model_copy(update={"cohort": cohort})
     source = study and own_source(study)
-    if study and source and source[0].resolve() == sheet.resolve():
-        return _check(study, params, sheet, folder or source[1], notes, will_split=True)
+    if study and source and source.sheet.resolve() == sheet.resolve():
+        return _check(study, params, sheet, folder or source.scans, notes, will_split=True)
     with TemporaryDirectory() as scratch:
         return _check(Study.at(Path(scratch)), params, sheet, folder, notes, will_split=False)
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmjoa.errors import UserError
-from tmjoa.experiments.saved_scores import SCORES_FILE, SavedScores
+from tmjoa.experiments.saved_scores import SavedScores
 from tmjoa.stats.analysis import PART_NAMES
 from tmjoa.stats.delong import delong, holm
 from tmjoa.stats.estimate import Estimate
 from tmjoa.store.files import from_json
-from tmjoa.study.layout import Study
+from tmjoa.store.hashing import hash_file
+from tmjoa.study.freshness import RESTORE, current_run
+from tmjoa.study.layout import SCORES_FILE, Study
+from tmjoa.study.run_identity import RunIdentity, settings_hash
 from tmjoa.study.settings import load_params
 
 WORKSPACE = "workspace"
@@ -82,12 +85,19 @@ def _scores_at(study: Study, revision: str) -> SavedScores:
     from dvc.scm import RevError
 
     if revision == WORKSPACE:
-        path = study.root / SCORES_FILE
-        if not path.is_file():
-            raise UserError("This study has no results yet. Run `dvc repro`.")
+        run, path = current_run(study), study.root / SCORES_FILE
+        if not (run and path.is_file() and hash_file(path) == run.scores):
+            raise UserError(f"{SCORES_FILE} is missing, or is that of another run. {RESTORE}")
         return from_json(SavedScores, json.loads(path.read_bytes()))
     try:
         files = DVCFileSystem(str(study.root), rev=revision)
+        identity = study.run_identity.relative_to(study.root).as_posix()
+        run = from_json(RunIdentity, json.loads(files.read_bytes(f"/{identity}")))
+        if run.inputs.settings != settings_hash(files.read_bytes(f"/{study.params.name}")):
+            raise UserError(
+                f"{revision} was committed with settings that had not been run, so its results "
+                "are those of earlier ones. Run `dvc repro` on it and commit."
+            )
         return from_json(SavedScores, json.loads(files.read_bytes(f"/{SCORES_FILE}")))
     except RevError:
         raise UserError(

@@ -12,7 +12,7 @@ from tmjoa.study.layout import Study
 from tmjoa.study.recipes import recipe_file
 from tmjoa.study.sheet_setup import record_sheet_settings
 from tmjoa.study.site_cache import keep_site_cache_inside
-from tmjoa.study.source import own_source, point_to
+from tmjoa.study.source import SheetSource, own_source, point_to, settle_source
 
 _PHANTOM_SECTION = re.compile(r"^phantom:.*\n(?: +.*\n)*\n?", re.MULTILINE)
 
@@ -44,7 +44,7 @@ def init(
         raise UserError(f"There is no sheet at {cohort}.")
     if scans and not (cohort and Path(scans).is_dir()):
         raise UserError(f"--scans needs --cohort and an existing folder, not {scans}.")
-    source = (Path(cohort), scans) if cohort else own_source(study)
+    source = SheetSource(Path(cohort)) if cohort else own_source(study)
     if settings and not source:
         raise UserError("Settings for a sheet need one: add --cohort SHEET.")
     if recipe or not (study.params.exists() and (study.root / ".dvc").is_dir()):
@@ -52,11 +52,12 @@ def init(
     else:
         for change in write_generated_files(study):
             print(change, file=sys.stderr)
-    keep_site_cache_inside(study)
     if cohort:
         point_to(study, Path(cohort), Path(scans) if scans else None)
+    settle_source(study)
+    keep_site_cache_inside(study)
     if source and (cohort or settings):
-        record_sheet_settings(study, source[0], settings)
+        record_sheet_settings(study, source.sheet, settings)
     return study.root
 
 

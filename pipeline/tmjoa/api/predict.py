@@ -58,7 +58,8 @@ def predict(
     bundle = read_bundle(folder)
     paths, wanted = as_paths(scans), Placement(**placement)
     study = Study.find()
-    own_sheet, own_scans = (study and own_source(study)) or (None, None)
+    own = own_source(study) if study else None
+    own_sheet = own.sheet if own else None
     if unlabelled and not (sheet := sheet or own_sheet):
         raise UserError("--unlabelled picks rows of a sheet. Name it with --sheet.")
     if csv:
@@ -75,7 +76,9 @@ def predict(
     rows: list[Row] = []
     if sheet:
         read_as, _ = sheet_settings(bundle, Path(sheet), settings or {})
-        folder_of_scans = own_scans if Path(sheet).absolute() == own_sheet else None
+        folder_of_scans = (
+            own.scans if own and Path(sheet).resolve() == own.sheet.resolve() else None
+        )
         rows = _rows(Path(sheet), paths, read_as, folder_of_scans, unlabelled=unlabelled)
         requests = requests_for(rows)
     elif paths:
@@ -87,12 +90,11 @@ def predict(
 
     loaded = Model(folder, bundle)
     results: list[Prediction | Refusal] = []
-    by_scan, lines = group_rows(rows, lambda row: (row.path, row.series)), []
+    by_scan, lines = group_rows(rows, lambda row: row.scan), []
     for request, outcomes in zip(requests, score_scans(loaded, requests), strict=True):
-        found = [each if isinstance(each, Refusal) else each[0] for each in outcomes]
-        results += found
+        results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
         if csv:
-            lines += lines_of(found, by_scan.get((request.scan, request.series), []), bundle)
+            lines += lines_of(outcomes, by_scan.get((request.scan, request.series), []), bundle)
         if report:
             from tmjoa.report.scan import write_scan_report
 
@@ -107,7 +109,7 @@ def requests_for(rows: Iterable[Row]) -> list[Request]:
     """One request per scan, so that each is read once."""
     return [
         Request(*scan, tuple(row.placement for row in group))
-        for scan, group in group_rows(rows, lambda row: (row.path, row.series)).items()
+        for scan, group in group_rows(rows, lambda row: row.scan).items()
     ]
 
 

@@ -8,7 +8,7 @@ from tmjoa.cohort.table import csv_bytes
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import scan_files
 from tmjoa.inference.bundle import Bundle
-from tmjoa.inference.predict import Prediction, Refusal
+from tmjoa.inference.predict import Prediction, Refusal, Scored
 from tmjoa.store.files import write_whole
 from tmjoa.store.user_files import hash_group
 
@@ -27,11 +27,15 @@ def check_destination(path: Path, sheets: Sequence[Path]) -> None:
 
 
 def lines_of(
-    results: Sequence[Prediction | Refusal], rows: Sequence[Row], bundle: Bundle
+    outcomes: Sequence[Scored | Refusal], rows: Sequence[Row], bundle: Bundle
 ) -> list[list[object]]:
     """A line for each result of one scan. `rows` are the sheet's for that scan, if there is one."""
-    scored = [result for result in results if isinstance(result, Prediction)]
-    seen = scored and hash_group(scan_files(scored[0].scan)) in bundle.trained_on
+    results = [each if isinstance(each, Refusal) else each[0] for each in outcomes]
+    scored = [each for each in outcomes if not isinstance(each, Refusal)]
+    hashes = {case.origin.scan_identity for _, case in scored}
+    if scored and bundle.format == 1:  # which knows scans by their files alone
+        hashes.add(hash_group(scan_files(scored[0][0].scan)))
+    seen = not hashes.isdisjoint(bundle.trained_on)
     lines: list[list[object]] = []
     for place, result in enumerate(results):
         # One row without a side can stand for both joints of a head.

@@ -2,24 +2,23 @@
 
 from typing import Any
 
-from tmjoa.errors import UserError
 from tmjoa.store.files import read_json
+from tmjoa.study.freshness import current_run
 from tmjoa.study.layout import Study
 
 
 def results() -> dict[str, dict[str, Any]]:
     """Each model's figures by its name, best on validation first.
 
-    It takes no arguments: the study is the one around the working directory.
+    It takes no arguments: the study is the one around the working directory. If its settings,
+    sheet or scans have changed since its last finished run, this stops.
 
     Example:
         >>> tmjoa.results()["auto"]["test"]["auc"]
     """
-    folder = Study.require().metrics
-    files = sorted((folder / "experiments").glob("*.json"))
-    if not files:
-        raise UserError("This study has no results yet. Run `dvc repro`.")
-    models = {path.stem: read_json(path) for path in files}
-    for path in (folder / "details").glob("*.json"):
-        models.get(path.stem, {}).update(read_json(path))
+    study = Study.require()
+    run, (headlines, details) = current_run(study), study.figure_folders
+    models = {path.stem: read_json(path) for path in sorted(headlines.glob("*.json"))}
+    for name, identity in run.models.items() if run else ():
+        models[name] |= read_json(details / f"{name}.json") | {"identity": identity}
     return dict(sorted(models.items(), key=lambda model: -(model[1]["val"]["auc"] or 0)))

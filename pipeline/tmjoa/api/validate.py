@@ -20,16 +20,21 @@ from tmjoa.report.caveats import case_flow, caveats
 from tmjoa.report.context import Context
 from tmjoa.report.pictures import overview
 from tmjoa.report.study import write_report
+from tmjoa.report.validation_folder import mark_folder, validation_folder
 from tmjoa.stats.analysis import analyse, model_metrics
 from tmjoa.stats.decisions import Outcome
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
+from tmjoa.study.run_identity import cohort_hash
+from tmjoa.study.same_scans import same_scan_problems
+
+TRAINED = "the model was trained or validated on this scan. Exclude the row."
 
 
 def validate(
     model: Path | str,
     sheet: Path | str,
-    out: Path | str = "reports/validation",
+    out: Path | str | None = None,
     scans: Path | str | None = None,
     **settings: object,
 ) -> dict[str, Any]:
@@ -40,7 +45,8 @@ def validate(
     Args:
         model: A bundle's folder or, inside a study, a model's name.
         sheet: The outside cohort's label sheet.
-        out: The folder for the report.
+        out: The folder for the report, which must not hold that of another model or cohort. By
+            default reports/validation or, if that does, reports/validation-2 and so on.
         scans: The folder to search for scans, if the sheet has no paths.
         **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
@@ -54,13 +60,11 @@ def validate(
         store = Store(Path(scratch))
         checked = check_sheet(sheet, cohort, store, Path(scans) if scans else None)
     seen = set(bundle.trained_on)
-    trained = [
-        Problem(case.row.line, "the model was trained or validated on this scan. Exclude the row.")
-        for case in checked.cohort.cases
-        if case.scan_hash in seen
-    ]
+    trained = [Problem(c.row.line, TRAINED) for c in checked.cohort.cases if c.scan_hash in seen]
     stop_on(checked.problems + trained, sheet.name)
-    by_scan = group_rows((r for r in checked.rows if r.included), lambda r: (r.path, r.series))
+    mark = f"{bundle.identity_line} Cohort {cohort_hash(checked.cohort)}.\n"
+    report = validation_folder(Path(out) if out else None, mark)
+    by_scan = group_rows((r for r in checked.rows if r.included), lambda row: row.scan)
     rows = [row for group in by_scan.values() for row in group]
     if not rows:
         raise UserError(f"{sheet.name} has no labelled row.")
@@ -77,6 +81,10 @@ def validate(
             origins.append(outcome[1].origin)
             pictures.append(overview(outcome[1].box))
     stop_on(problems, sheet.name)
+    # Only now are the voxels known, by which a converted copy of a scan is recognised.
+    pairs = zip(rows, origins, strict=True)
+    copies = [Problem(row.line, TRAINED) for row, origin in pairs if origin.scan_identity in seen]
+    stop_on([*copies, *same_scan_problems(rows, origins, MODALITIES[bundle.modality])], sheet.name)
 
     scores = Outcome.fixed([each.probability for each in predictions], bundle.threshold)
     roles = [["test"] * len(rows)]
@@ -89,6 +97,7 @@ def validate(
     ratio = any(member.name == UPTAKE_RATIO for member in bundle.members)
     context = Context(
         title=f"External validation of {bundle.name}",
+        identity=bundle.identity_line,
         synthetic=synthetic,
         flow=case_flow(rows, [row for row in checked.rows if not row.included], len(rows)),
         unit=MODALITIES[bundle.modality].unit,
@@ -100,8 +109,10 @@ def validate(
         libraries=("torch", "SimpleITK"),
         picture=pictures.__getitem__,
     )
-    write_report(Path(out), analysis, context)
+    mark_folder(report, mark)
+    write_report(report, analysis, context)
     about = {"model": bundle.name, "synthetic": synthetic, "notice": notice(bundle.synthetic)}
+    about |= {"model_identity": bundle.identity, "report": str(report / "index.html")}
     figures = model_metrics(analysis, bundle.name)
     notes = [str(problem) for problem in by_cause(guesses + checked.problems)]
     return about | {"flagged": flagged, "notes": notes, "test": figures["test"]}

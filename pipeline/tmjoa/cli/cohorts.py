@@ -92,7 +92,9 @@ def validate(
     ignore: Ignore = None,
     date_order: DateOrder = None,
     no_compare_ids: NoCompareIds = False,
-    out: Annotated[Path, Option(help="The folder for the report.")] = Path("reports/validation"),
+    out: Annotated[
+        Path | None, Option(help="The report's folder; else one under reports/.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Test a finished model on an outside cohort."""
@@ -105,7 +107,7 @@ def validate(
         print(result["notice"])
     for note in result["notes"]:
         remark(f"Note: {note}")
-    remark(f"The report is {out / 'index.html'}.")
+    remark(f"The report is {result['report']}.")
 
 
 def evaluate(

@@ -70,7 +70,7 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
     passed_over = set()
     while True:
         if new := [pair for pair in state.mapping.items() if pair not in shown.items()]:
-            print_table([f"{source[0].name}: the column", "is read as"], new)
+            print_table([f"{source.sheet.name}: the column", "is read as"], new)
         shown = state.mapping
         question = next((q for q in state.questions if q.text not in passed_over), None)
         if not (ask and question):
@@ -82,7 +82,7 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
             break
         passed_over.add(question.text)
         if answer:
-            record_answer(study, source[0], answer)
+            record_answer(study, source.sheet, answer)
             state = sheet_state(study)
     _print_state(state, folder)
     return state.ready

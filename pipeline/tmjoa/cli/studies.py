@@ -48,6 +48,9 @@ def init(
 
 def results() -> None:
     """Show the study's models, best on validation first."""
+    from tmjoa.study.freshness import report_is_current
+    from tmjoa.study.layout import Study
+
     models = tmjoa.results()
     rows = [
         [
@@ -60,7 +63,11 @@ def results() -> None:
         for val, test in [(figures["val"], figures["test"])]
     ]
     print_table(["model", "validation AUC", "test AUC", "sensitivity", "specificity"], rows)
-    print("* The primary model. Intervals are 95%, by patient. The report is reports/index.html.")
+    print("* The primary model. Intervals are 95%, by patient.")
+    if report_is_current(Study.require()):
+        print("The report is reports/index.html.")
+    else:
+        print("The report is missing or belongs to another run; `dvc repro` writes this run's.")
     if any(figures["synthetic"] for figures in models.values()):
         print("These results come from synthetic scans, and say nothing about patients.")
 

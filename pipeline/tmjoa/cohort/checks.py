@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tmjoa.cohort.identity import check_dicom_ids
 from tmjoa.cohort.paths import loosely
-from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order, listing
+from tmjoa.cohort.rows import Problem, Row, ScanInFile, group_rows, in_sheet_order, listing
 from tmjoa.params import CohortSettings
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def check_patients(rows: Sequence[Row]) -> Iterator[Problem]:
 def cross_check(
     rows: Sequence[Row],
     digests: Mapping[Path, str],
-    headers: Mapping[Path, "Header"],
+    headers: Mapping[ScanInFile, "Header"],
     settings: CohortSettings | None = None,
     *,
     identical_scans_fatal: bool = True,
@@ -68,7 +68,7 @@ def cross_check(
     A scan that a mapping lacks is passed over. Rows that share a path are `read_sheet`'s to report.
     """
     settings = settings or CohortSettings()
-    ids = {path: header.patient_id for path, header in headers.items() if header.patient_id}
+    ids = {scan: header.patient_id for scan, header in headers.items() if header.patient_id}
     wrong_scans = check_dicom_ids(rows, ids, settings) if settings.compare_ids else []
     stopped = {problem.line for problem in wrong_scans if problem.fatal}
     rows = [row for row in rows if row.exclude is None]
@@ -84,7 +84,7 @@ def cross_check(
         "give a patient a second site",
     )
     described = [
-        (row, headers[row.path]) for row in rows if row.path in headers and row.line not in stopped
+        (row, headers[row.scan]) for row in rows if row.scan in headers and row.line not in stopped
     ]
     for name, attribute in (("patient", "patient_id"), ("sex", "sex"), ("date", "date")):
         pairs = [(row, getattr(row, name), getattr(header, attribute)) for row, header in described]

@@ -8,7 +8,7 @@ from pathlib import Path
 from tmjoa.cohort.advice import how_to_set
 from tmjoa.cohort.matching import named_owners, words
 from tmjoa.cohort.paths import loosely
-from tmjoa.cohort.rows import Problem, Row, group_rows
+from tmjoa.cohort.rows import Problem, Row, ScanInFile, group_rows
 from tmjoa.cohort.values import fold
 from tmjoa.params import CohortSettings
 
@@ -29,16 +29,16 @@ def id_parts(text: str) -> tuple[str, ...]:
 
 
 def check_dicom_ids(
-    rows: Sequence[Row], dicom_ids: Mapping[Path, str], settings: CohortSettings
+    rows: Sequence[Row], dicom_ids: Mapping[ScanInFile, str], settings: CohortSettings
 ) -> list[Problem]:
     """Scans whose header names another patient of the sheet, and ids that share a header's id."""
     ids = {loosely(row.patient): row.patient for row in rows}
     similar = group_rows(rows, lambda row: id_parts(row.patient))
-    described = [row for row in rows if row.path in dicom_ids and row.exclude is None]
+    described = [row for row in rows if row.scan in dicom_ids and row.exclude is None]
     everyone = {row.patient for row in described}
     personal = {
         dicom_id: same
-        for dicom_id, same in group_rows(described, lambda r: dicom_ids[r.path]).items()
+        for dicom_id, same in group_rows(described, lambda r: dicom_ids[r.scan]).items()
         if not _is_constant(dicom_id, len({row.patient for row in same}), len(everyone))
     }
 

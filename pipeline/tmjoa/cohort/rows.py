@@ -11,6 +11,7 @@ from tmjoa.imaging.volume import Point, Side
 
 Sex = Literal["F", "M"]
 Role = Literal["train", "val", "test"]
+ScanInFile = tuple[Path, str | None]  # an export may hold several series
 K = TypeVar("K", bound=Hashable)
 
 
@@ -46,6 +47,10 @@ class Row:
     def included(self) -> bool:
         """Whether the row takes part in a study: labelled, and not excluded."""
         return self.label is not None and self.exclude is None
+
+    @property
+    def scan(self) -> ScanInFile:
+        return self.path, self.series
 
     @property
     def placement(self) -> Placement:

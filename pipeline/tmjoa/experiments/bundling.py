@@ -20,7 +20,8 @@ from tmjoa.store.files import empty_folder
 from tmjoa.study.layout import Study
 
 
-def write_bundles(study: Study, params: Params, results: Results) -> None:
+def write_bundles(study: Study, params: Params, results: Results) -> dict[str, str]:
+    """Returns each bundle's identity."""
     files: dict[str, Path] = {}
     networks = {}
     for name, fits in results.runs.items():
@@ -55,7 +56,10 @@ def write_bundles(study: Study, params: Params, results: Results) -> None:
     folds = results.folds
     seen = folds.ever("train", "val")
     voxel_mm = [mm for index in seen if (mm := results.origins[index].voxel_mm)]
+    scans = {results.cohort.cases[index].scan_hash for index in seen}
+    scans |= {results.origins[index].scan_identity for index in seen}
     empty_folder(study.bundles)
+    identities = {}
     for name, members in results.shares.items():
         bundle = Bundle(
             tmjoa=__version__,
@@ -67,6 +71,7 @@ def write_bundles(study: Study, params: Params, results: Results) -> None:
             threshold=float(results.analysis.outcomes[name].thresholds.mean()),
             members=[member(each, shares.tolist()) for each, shares in members.items()],
             voxel_mm=(min(voxel_mm), max(voxel_mm)) if voxel_mm else None,
-            trained_on=sorted({results.cohort.cases[index].scan_hash for index in seen}),
+            trained_on=sorted(scans),
         )
-        write_bundle(study.bundles / name, bundle, files)
+        identities[name] = write_bundle(study.bundles / name, bundle, files)
+    return identities

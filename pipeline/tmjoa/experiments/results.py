@@ -35,6 +35,13 @@ class Results:
     def rows(self) -> list[Row]:
         return self.cohort.included
 
+    @property
+    def without_uptake_ratio(self) -> list[Row]:
+        """The cases that cost the study that model, since models are compared on the same cases."""
+        pairs = zip(self.rows, self.origins, strict=True)
+        lacking = [row for row, origin in pairs if not origin.uptake_ratio]
+        return lacking if len(lacking) < len(self.rows) else []
+
 
 def load_results(study: Study, params: Params) -> Results:
     folds, boxes, settings = Folds.read(study), CaseFolder.open(study.volumes), params.evaluate

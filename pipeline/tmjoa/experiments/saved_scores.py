@@ -13,8 +13,6 @@ from tmjoa.stats.cases import codes
 from tmjoa.stats.parts import Part
 from tmjoa.store.hashing import hash_values
 
-SCORES_FILE = "models/scores.json"
-
 
 @dataclass(frozen=True)
 class PartScores:

@@ -50,7 +50,7 @@ def record_backbones(study: Study, params: Params) -> None:
     depths = {}
     for name in sorted({experiment.backbone for experiment in params.experiments.values()}):
         settings = params.backbones[name]
-        checkpoint = find_checkpoint(settings.checkpoint, study.home)
+        checkpoint = find_checkpoint(settings.checkpoint, study.home, settings.grey_scale)
         files_hash = remembered_hashes(study.store, {name: checkpoint.files})[name]
         key = _key(files_hash, settings)
         study.store.used.add(key)
@@ -85,14 +85,14 @@ def _key(files_hash: str, settings: BackboneSettings) -> str:
     # features are keyed on its result.
     code = hash_code("tmjoa.nets.weights", *map(BACKBONES.module, BACKBONES))
     untrained = settings.checkpoint if settings.checkpoint in UNTRAINED else None
-    return hash_values(code, files_hash, untrained, settings.shape)
+    return hash_values(code, files_hash, untrained, settings.shape, settings.grey_scale)
 
 
 def _converted(study: Study, files_hash: str, settings: BackboneSettings) -> Entry:
     def convert() -> tuple[Files, Converted]:
         from tmjoa.nets.weights import open_backbone, to_bytes
 
-        checkpoint = find_checkpoint(settings.checkpoint, study.home)
+        checkpoint = find_checkpoint(settings.checkpoint, study.home, settings.grey_scale)
         backbone = open_backbone(checkpoint, settings.shape)
         if hash_group(checkpoint.files) != files_hash:
             raise UserError(f"{settings.checkpoint} changed during the run. Run `dvc repro` again.")

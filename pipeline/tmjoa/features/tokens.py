@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from rich.filesize import decimal
+
 from tmjoa.errors import UserError
 from tmjoa.features.slices import bag_shape, read_bag
 from tmjoa.features.views import CaseView, Halves, Views
@@ -65,7 +67,7 @@ class Tokens:
         budget = min(budget, _budget_bytes())
         if size > budget:
             print(
-                f"The trunk's tokens need {size / 1e9:.1f} GB and {budget / 1e9:.1f} GB may be "
+                f"The trunk's tokens need {decimal(size)} and {decimal(int(budget))} may be "
                 "used, so the rest are computed at every step. That is slower, with equal results."
             )
             missing = missing[: int(len(missing) * budget / size)]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field, JsonValue, PositiveFloat, ValidationError
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
@@ -13,16 +13,18 @@ from tmjoa.nets.checkpoints import BACKBONES, SpecJson
 from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.params import ResampleSettings, Section, SliceSettings
 from tmjoa.store.files import link_or_copy, write_json
-from tmjoa.store.hashing import hash_file
+from tmjoa.store.hashing import hash_file, hash_values
 from tmjoa.training.head import HEADS
 
-FORMAT = 1
+FORMAT = 2  # which added `identity`, and scans' identities in `trained_on`
 MANIFEST = "bundle.json"
+SHOWN_DIGITS = 12  # of an identity on a page
 RESEARCH_NOTICE = "Research software. This is not a diagnosis."
 SYNTHETIC_NOTICE = (
     "The model was trained on synthetic scans: its scores say nothing about patients."
 )
 
+Probability = Annotated[float, Field(ge=0, le=1)]
 Checksum = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]  # names the file <checksum>.safetensors
 
 
@@ -54,9 +56,9 @@ class FoldRecord(Section):
     """The fits' mean probability is calibrated, then counts with `share` in this fold's blend."""
 
     seeds: list[Checksum]  # the fits of every seed and inner fold
-    slope: float
+    slope: PositiveFloat
     intercept: float
-    share: float
+    share: Probability
 
 
 class Member(Section):
@@ -69,16 +71,21 @@ class Bundle(Section):
     """The probability is the mean over folds of the members' blend."""
 
     format: int = FORMAT
+    identity: str = ""  # a hash of the rest of the manifest, which names every weight by checksum
     tmjoa: str
     name: str
     notice: str
     synthetic: bool
     modality: str
     resample: ResampleSettings
-    threshold: float
-    members: list[Member]
+    threshold: Probability
+    members: list[Member] = Field(min_length=1)
     voxel_mm: tuple[float, float] | None  # the range seen in training
-    trained_on: list[str]  # content hashes of the scans that trained or validated it
+    trained_on: list[str]  # the scans that trained or validated it: file hashes and identities
+
+    @property
+    def identity_line(self) -> str:
+        return f"Model {self.name} {self.identity[:SHOWN_DIGITS]}."
 
     @property
     def checksums(self) -> set[str]:
@@ -94,21 +101,28 @@ def weights_file(folder: Path, checksum: str) -> Path:
     return folder / f"{checksum}.safetensors"
 
 
-def write_bundle(folder: Path, bundle: Bundle, files: Mapping[str, Path]) -> None:
-    """`files` says where the file with each checksum lies now."""
+def write_bundle(folder: Path, bundle: Bundle, files: Mapping[str, Path]) -> str:
+    """`files` says where the file with each checksum lies now. Returns the bundle's identity."""
     for checksum in bundle.checksums:
         link_or_copy(files[checksum], weights_file(folder, checksum))
-    write_json(folder / MANIFEST, bundle.model_dump(mode="json"))
+    manifest = bundle.model_dump(mode="json")
+    identity = _identity_of(manifest)
+    write_json(folder / MANIFEST, manifest | {"identity": identity})
+    return identity
+
+
+def _identity_of(manifest: Mapping[str, JsonValue]) -> str:
+    return hash_values({name: value for name, value in manifest.items() if name != "identity"})
 
 
 def read_manifest(folder: Path) -> Bundle:
     """What the bundle says of itself; its weights are not looked at."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if isinstance(manifest, dict) and manifest.get("format", FORMAT) != FORMAT:
+        if isinstance(manifest, dict) and manifest.get("format") not in range(1, FORMAT + 1):
             raise UserError(
-                f"{folder} has bundle format {manifest['format']}, and this tmjoa reads format "
-                f"{FORMAT}. Upgrade tmjoa."
+                f"{folder} has bundle format {manifest.get('format')}, and this tmjoa reads up to "
+                f"format {FORMAT}. Upgrade tmjoa."
             )
         bundle = Bundle.model_validate(manifest)
     except (OSError, ValueError, ValidationError) as error:
@@ -119,7 +133,14 @@ def read_manifest(folder: Path) -> Bundle:
     kinds += [(str(network.backbone.spec.get("kind")), BACKBONES) for network in networks]
     if unknown := [name for name, known in kinds if name not in known]:
         raise UserError(f"{folder} needs {unknown[0]!r}, which this tmjoa lacks. Upgrade tmjoa.")
-    return bundle
+    identity = _identity_of(manifest)
+    if bundle.identity != identity and (bundle.identity or bundle.format > 1):
+        raise UserError(
+            f"{folder / MANIFEST} has been edited or damaged, and no longer describes the model "
+            "that was tested. Copy or `dvc pull` the bundle again. For another threshold, change "
+            "`evaluate` in params.yaml."
+        )
+    return bundle.model_copy(update={"identity": identity})
 
 
 def read_bundle(folder: Path) -> Bundle:

@@ -34,6 +34,7 @@ class Prediction:
     positive: bool
     flags: tuple[str, ...]  # reasons to doubt it
     notice: str
+    model_identity: str
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,14 @@ def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refus
     flags = (*case.origin.notes, *_doubts(bundle, case.origin.voxel_mm, score.distance))
     positive = score.probability >= bundle.threshold
     return Prediction(
-        scan, case.side, score.probability, bundle.threshold, positive, flags, bundle.notice
+        scan,
+        case.side,
+        score.probability,
+        bundle.threshold,
+        positive,
+        flags,
+        bundle.notice,
+        bundle.identity,
     ), case
 
 

@@ -15,8 +15,13 @@ def case_flow(included: Sequence[Row], left_out: Sequence[Row], analysed: int) -
     )
 
 
-def caveats(rows: Sequence[Row], *, uptake_ratio: bool) -> list[str]:
+def caveats(rows: Sequence[Row], *, uptake_ratio: bool, without_ratio: int = 0) -> list[str]:
     found = sorted({row.caveat for row in rows if row.caveat})
+    if without_ratio:
+        found.append(
+            f"The uptake ratio is not among the models, because {without_ratio} of the "
+            f"{len(rows)} cases have none."
+        )
     if uptake_ratio:
         found.append(
             "If the labels were read partly from the uptake ratio, as in the bone-scan paper, the "

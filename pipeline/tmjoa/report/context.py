@@ -43,6 +43,7 @@ class Context:
     title: str
     synthetic: bool
     flow: CaseFlow
+    identity: str = ""  # of the run and its models, for the foot of the page
     unit: str = "joint"  # or "case"
     cross_validated: bool = False  # the validation cases also trained, each in other inner folds
     caveats: Sequence[str] = ()

@@ -72,6 +72,7 @@ def write_scan_report(
         synthetic=model.bundle.synthetic,
         model=model.bundle.name,
         card=read_card(model.folder),
+        identity=model.bundle.identity_line,
         notice=model.bundle.notice,
         joints=[
             CaseEvidence(prediction, _overview(case), [_member(case, e) for e in explanations])

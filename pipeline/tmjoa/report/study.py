@@ -112,6 +112,7 @@ def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
     page = render(
         "study.html",
         title=context.title,
+        identity=context.identity,
         synthetic=context.synthetic,
         context=context,
         analysis=analysis,

@@ -14,17 +14,23 @@ from tmjoa.report.context import Context
 from tmjoa.report.galleries import explanation_galleries
 from tmjoa.report.pictures import overview
 from tmjoa.study.layout import Study
+from tmjoa.study.run_identity import RunIdentity
 
 
 def study_context(study: Study, params: Params, results: Results) -> Context:
     folds, rows, modality = results.folds, results.rows, MODALITIES[params.cohort.modality]
     return Context(
         title=modality.title,
+        identity=RunIdentity.read(study).line,
         synthetic=folds.synthetic,
         flow=case_flow(rows, results.cohort.left_out, len(folds.ever("train", "val", "test"))),
         unit=modality.unit,
         cross_validated=folds.cross_validated,
-        caveats=caveats(rows, uptake_ratio=UPTAKE_RATIO in results.shares),
+        caveats=caveats(
+            rows,
+            uptake_ratio=UPTAKE_RATIO in results.shares,
+            without_ratio=len(results.without_uptake_ratio),
+        ),
         descriptions=model_methods.descriptions(params, results, _checkpoints(study, params)),
         curves={
             name: [list(map(asdict, fit.record.learned.curve)) for fit in fits]

@@ -1,26 +1,34 @@
 """Stage `evaluate`: calibration, thresholds, ensembles, scores and the model bundles."""
 
+from tmjoa.cohort.rows import listing
 from tmjoa.cohort.table import write_csv
 from tmjoa.experiments.bundling import write_bundles
 from tmjoa.experiments.results import Results, load_results
-from tmjoa.experiments.saved_scores import SCORES_FILE, saved_scores
+from tmjoa.experiments.saved_scores import saved_scores
 from tmjoa.inference.card import write_card
-from tmjoa.params import Params
+from tmjoa.params import UPTAKE_RATIO, Params
 from tmjoa.report.model_card import model_card
 from tmjoa.stats.analysis import headline_metrics, model_metrics, roc_rows
 from tmjoa.store.files import empty_folder, write_json
 from tmjoa.store.hashing import hash_values
-from tmjoa.study.layout import Study
+from tmjoa.study.layout import SCORES_FILE, Study
+from tmjoa.study.run_identity import write_run_identity
 
 
 def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
     analysis, folds = results.analysis, results.folds
-    write_bundles(study, params, results)
+    identities = write_bundles(study, params, results)
     for name in analysis.names:
         write_card(study.bundles / name, model_card(name, params, results))
     write_json(study.root / SCORES_FILE, saved_scores(results))
     _write_predictions(study, results)
+    if lacking := results.without_uptake_ratio:
+        rows = listing(sorted({row.line for row in lacking}))
+        print(
+            f"Note: there is no model {UPTAKE_RATIO}, since row {rows} gives no ratio, "
+            "which needs the camera's counts and a whole head. Exclude it to have that model."
+        )
     _write_plots(study, results)
 
     # Scores on different test sets cannot be compared, and `dvc metrics diff` should show it.
@@ -41,6 +49,7 @@ def run(study: Study, params: Params) -> None:
     study.write_metrics(
         "evaluate", about | {"models": len(analysis.names), "primary": analysis.primary}
     )
+    write_run_identity(study, identities)
 
 
 def _write_predictions(study: Study, results: Results) -> None:

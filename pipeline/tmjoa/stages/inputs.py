@@ -9,20 +9,24 @@ from tmjoa.store.files import write_json
 from tmjoa.study.cohort import check_sheet, stop_on
 from tmjoa.study.generated import require_upgraded
 from tmjoa.study.layout import Study
+from tmjoa.study.leftovers import remove_leftovers
+from tmjoa.study.run_identity import InputHashes
 from tmjoa.study.site_cache import keep_site_cache_inside
-from tmjoa.study.source import find_source
+from tmjoa.study.source import find_source, settle_source
 from tmjoa.study.split_file import ensure_split_file
 
 
 def run(study: Study, params: Params) -> None:
     require_upgraded(study)
+    settle_source(study)
     keep_site_cache_inside(study)
-    sheet, scans = find_source(study, params)
-    checked = check_sheet(sheet, params.cohort, study.store, scans)
+    source = find_source(study, params)
+    print(f"Reading {source.sheet}", flush=True)
+    checked = check_sheet(source.sheet, params.cohort, study.store, source.scans)
     for problem in by_cause(checked.problems):
         if not problem.fatal:
             print(f"Note: {problem}")
-    stop_on(checked.problems, sheet.name)
+    stop_on(checked.problems, source.sheet.name)
 
     cases, included = checked.cohort.cases, checked.cohort.included
     if not cases:
@@ -34,7 +38,9 @@ def run(study: Study, params: Params) -> None:
     # Two narrower views of the cohort, for stages that a changed label must not rerun.
     write_json(study.inputs / "scans.json", [case.key for case in cases])
     write_json(study.inputs / "places.json", [(c.caption, c.row.synthetic) for c in cases])
+    write_json(study.input_hashes, InputHashes.of(study, params, checked.cohort))
     write_plans(study, params)
+    remove_leftovers(study, params)
 
     excluded = [row.label for row in checked.rows if row.exclude]
     totals = {

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
+from rich.filesize import decimal
 
 from tmjoa.errors import UserError
 from tmjoa.parallel import map_tasks
@@ -23,6 +24,8 @@ from tmjoa.store.hashing import hash_bytes, hash_file, hash_values
 
 Files = Mapping[str, bytes]
 T = TypeVar("T")
+
+WORTH_MENTIONING_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,15 @@ class Store:
 
     def require_space(self, size_bytes: int, what: str) -> None:
         """Say how much disk `what` will take, and stop if that is not free."""
-        need, free = size_bytes / 1e9, self.free_bytes() / 1e9
-        if need > free:
+        free_bytes = self.free_bytes()
+        need, free = (decimal(size) for size in (size_bytes, free_bytes))
+        if size_bytes > free_bytes:
             raise UserError(
-                f"{what} need {need:.1f} GB of disk and {free:.1f} GB is free. "
+                f"The disk is too full. {what} need {need}, and {free} is free. "
                 "Free some (`tmjoa gc` may help) and run `dvc repro` again."
             )
-        if need >= 0.05:
-            print(
-                f"{what} need up to {need:.1f} GB of disk; {free:.0f} GB is free.", file=sys.stderr
-            )
+        if size_bytes >= WORTH_MENTIONING_BYTES:
+            print(f"{what} need up to {need} of disk; {free} is free.", file=sys.stderr)
 
     def unused_files(self, keys: Iterable[str]) -> list[Path]:
         """Every entry and blob that none of `keys` needs."""

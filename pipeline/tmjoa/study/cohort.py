@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.checks import cross_check
-from tmjoa.cohort.rows import Problem, Row
+from tmjoa.cohort.rows import Problem, Row, ScanInFile
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import scan_files
@@ -34,7 +34,7 @@ class Case:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the case's box. No path, id or label is in it."""
-        # Left out while false, so that `test_set` stays comparable with that of earlier runs.
+        # Left out while false, since the keys order the cases, and so decide a fit's draws.
         placement = {k: v for k, v in vars(self.row.placement).items() if v or k != "allow_gaps"}
         return hash_values(placement | self.file_hashes | {"series": self.row.series})
 
@@ -87,8 +87,8 @@ def check_sheet(
     hashes = remembered_hashes(store, files)
     headers = _headers(store, [row for row in read.rows if row.path in hashes], hashes)
     rows = [
-        replace(row, scanner=headers[row.path].scanner)
-        if not row.scanner and row.path in headers
+        replace(row, scanner=headers[row.scan].scanner)
+        if not row.scanner and row.scan in headers
         else row
         for row in read.rows
     ]
@@ -114,11 +114,13 @@ def stop_on(problems: Iterable[Problem], where: str) -> None:
         raise UserError("\n  ".join([f"{where} needs correcting:", *map(str, fatal)]))
 
 
-def _headers(store: Store, rows: Sequence[Row], hashes: dict[Path, str]) -> dict[Path, Header]:
+def _headers(
+    store: Store, rows: Sequence[Row], hashes: dict[Path, str]
+) -> dict[ScanInFile, Header]:
     code = hash_code("tmjoa.imaging.header")
-    keys = {(r.path, r.series): hash_values(code, hashes[r.path], r.series) for r in rows}
+    keys = {r.scan: hash_values(code, hashes[r.path], r.series) for r in rows}
 
-    def read(scan: tuple[Path, str | None]) -> Entry:
+    def read(scan: ScanInFile) -> Entry:
         try:
             header = read_header(*scan)
         except UserError:
@@ -126,4 +128,4 @@ def _headers(store: Store, rows: Sequence[Row], hashes: dict[Path, str]) -> dict
         return store.put(keys[scan], {}, header)
 
     entries = store.get_or_compute(keys, read, "Reading headers")
-    return {path: entry.record_as(Header) for (path, _), entry in entries.items()}
+    return {scan: entry.record_as(Header) for scan, entry in entries.items()}

@@ -10,6 +10,7 @@ from tmjoa.store.entries import Store
 from tmjoa.store.files import write_json
 
 RUNNER = "tmjoa.stages"  # what each stage in a study's dvc.yaml runs
+SCORES_FILE = "models/scores.json"
 SOURCE = Path("data/source.json")  # git-ignored: where the user's sheet and scans lie
 
 
@@ -34,9 +35,10 @@ class Study:
         return cls.at(Path.cwd(), Path(os.environ.get("DVC_ROOT", Path.cwd())))
 
     @classmethod
-    def find(cls) -> "Study | None":
-        """The study that the working directory lies in."""
-        for folder in (Path.cwd(), *Path.cwd().parents):
+    def find(cls, start: Path | None = None) -> "Study | None":
+        """The study that `start` lies in; by default, the working directory."""
+        start = start or Path.cwd()
+        for folder in (start, *start.parents):
             stages = folder / "dvc.yaml"
             if stages.is_file() and RUNNER.encode() in stages.read_bytes():
                 return cls.at(folder)
@@ -59,6 +61,19 @@ class Study:
     @property
     def cohort(self) -> Path:
         return self.inputs / "rows.json"
+
+    @property
+    def input_hashes(self) -> Path:
+        return self.inputs / "hashes.json"
+
+    @property
+    def run_identity(self) -> Path:
+        return self.metrics / "identity.json"
+
+    @property
+    def figure_folders(self) -> tuple[Path, Path]:
+        """Of each model's headline figures, and of all of them."""
+        return self.metrics / "experiments", self.metrics / "details"
 
     @property
     def split(self) -> Path:

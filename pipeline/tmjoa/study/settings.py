@@ -119,6 +119,9 @@ def _conflicts(params: Params) -> Iterator[str]:
             for key in ("slices", "backbone", "pool", "hidden"):
                 if getattr(head, key) != getattr(finetune, key):
                     yield f"finetunes.{name}.{key}: must equal that of {finetune.start_from}"
+    for name, backbone in params.backbones.items():
+        if (backbone.mean is None) != (backbone.std is None):
+            yield f"backbones.{name}: give both mean and std, or neither"
     for name, members in params.ensembles.items():
         for member in members:
             yield from known(f"ensembles.{name}", member, params.experiments)

@@ -51,7 +51,7 @@ def settings_for(
     it. Any other keeps the settings that fit it, and gets our best mapping for the rest.
     """
     source = study and own_source(study)
-    own = bool(source and source[0].resolve() == sheet.resolve())
+    own = bool(source and source.sheet.resolve() == sheet.resolve())
     if own and not options:
         return usual, []
     table = _open(sheet, usual, options)
@@ -86,14 +86,14 @@ def sheet_state(study: Study) -> SheetState:
     try:
         params = load_params(study.params)
         settings = params.cohort
-        sheet, scans = find_source(study, params)
-        table, _ = open_sheet(sheet, settings)
+        source = find_source(study, params)
+        table, _ = open_sheet(source.sheet, settings)
         used = used_columns(table, settings)
         names = {index: name for name, index in used.shared.items()}
         names |= {i: f"{side} {n}" for side, own in used.by_side.items() for n, i in own.items()}
         mapping = {table.header[index]: names[index] for index in sorted(names)}
         questions = open_questions(table, settings)
-        read = read_sheet(sheet, settings, scans=scans)
+        read = read_sheet(source.sheet, settings, scans=source.scans)
     except UserError as error:
         return SheetState(mapping, [], [Problem(None, str(error))], questions)
     problems = list(read.problems)

@@ -23,7 +23,8 @@ from tmjoa.training.records import Epoch, Labelled
 if TYPE_CHECKING:
     from tmjoa.params import TailSettings, TrainingSettings
 
-# Feature values in one forward pass. Larger batches are accumulated, to the same gradient.
+# Feature values in one forward pass. Larger batches are accumulated, which gives the same gradient
+# unless a batch norm is trained.
 VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
 
 
@@ -67,6 +68,10 @@ class Trainer:
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
         self.at_once = bags_at_once(self.bags, self.train.cases[0])
+        if self.tail_settings and _trains_batch_norm(self.network):
+            # The size of a pass then changes the gradient, so the machine must not decide it.
+            slices = self.bags.plain(self.train.cases[:1]).shape[1]
+            self.at_once = max(1, self.tail_settings.norm_batch // slices)
 
     @property
     def best_epoch(self) -> int:
@@ -165,6 +170,11 @@ class Trainer:
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         smoothing, gamma = self.settings.label_smoothing, self.settings.focal_gamma
         return losses(logits, labels, self.positive_weight, smoothing, gamma)
+
+
+def _trains_batch_norm(network: Network) -> bool:
+    modules = network.train().modules()
+    return any(module.training and "BatchNorm" in type(module).__name__ for module in modules)
 
 
 def _epoch_generator(seed: int, epoch: int) -> torch.Generator:

@@ -44,7 +44,8 @@ class EfficientNet(ConvNet):
     @classmethod
     def open(cls, checkpoint: Checkpoint, shape: tuple[int, int]) -> Self:
         model, (mean, std) = load_pretrained(checkpoint), checkpoint.grey_scale()
-        if checkpoint.processor.get("include_top"):  # it then divides by the deviation twice
+        if checkpoint.processor.get("include_top") and not checkpoint.given_scale:
+            # Its processor then divides by the deviation twice.
             std = [deviation**2 for deviation in std]
         spec = EfficientNetSpec(cls.kind, shape, mean, std, config_to_keep(model))
         return cls.build(spec, cls(spec, model).state_dict())
