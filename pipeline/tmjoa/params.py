@@ -72,6 +72,7 @@ class EvaluateSettings(Section):
     age_bands: tuple[PositiveInt, ...] = (20, 40, 60)
     names: dict[str, DisplayName] = {}  # a model or a reader's column -> what the report calls it
     interval_width: Annotated[float, Field(ge=0.01, le=0.5)] = 0.1  # to plan a test set for
+    show_pictures: bool = False  # in the report, even where they may hold printed text
     seed: Annotated[int, Field(ge=0)] = 0
 
 

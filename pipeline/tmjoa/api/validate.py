@@ -36,6 +36,8 @@ def validate(
     sheet: Path | str,
     out: Path | str | None = None,
     scans: Path | str | None = None,
+    *,
+    show_pictures: bool = False,
     **settings: object,
 ) -> dict[str, Any]:
     """Test a finished model on an outside cohort. Writes a report, and returns its figures.
@@ -48,6 +50,7 @@ def validate(
         out: The folder for the report, which must not hold that of another model or cohort. By
             default reports/validation or, if that does, reports/validation-2 and so on.
         scans: The folder to search for scans, if the sheet has no paths.
+        show_pictures: Picture the errors even if the images may hold printed text.
         **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
     Example:
@@ -95,6 +98,7 @@ def validate(
         f"{flagged} of {len(rows)} cases were flagged, such as for being unlike the training data."
     )
     ratio = any(member.name == UPTAKE_RATIO for member in bundle.members)
+    withheld = MODALITIES[bundle.modality].may_show_text and not show_pictures
     context = Context(
         title=f"External validation of {bundle.name}",
         identity=bundle.identity_line,
@@ -107,7 +111,8 @@ def validate(
             methods.SCANS: methods.scans(rows, origins, bundle.modality, bundle.resample),
         },
         libraries=("torch", "SimpleITK"),
-        picture=pictures.__getitem__,
+        picture=None if withheld else pictures.__getitem__,
+        how_to_show_pictures="run tmjoa validate with --show-pictures" * withheld,
     )
     mark_folder(report, mark)
     write_report(report, analysis, context)

@@ -95,11 +95,14 @@ def validate(
     out: Annotated[
         Path | None, Option(help="The report's folder; else one under reports/.")
     ] = None,
+    show_pictures: Annotated[
+        bool, Option("--show-pictures", help="Picture cases even if they may hold printed text.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Test a finished model on an outside cohort."""
     settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
-    result = tmjoa.validate(model, sheet, out, scans, **settings)
+    result = tmjoa.validate(model, sheet, out, scans, show_pictures=show_pictures, **settings)
     if json:
         print_json(result)
     else:

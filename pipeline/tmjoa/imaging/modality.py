@@ -34,6 +34,7 @@ class Modality:
     flat: bool = False  # a scan is a 2D image
     per_joint: bool = False  # a case is a joint, and so needs a side
     merges_joints: bool = False  # a case is a visit, which is positive if either joint is
+    may_show_text: bool = False  # a box may hold a printed name, so reports show it only if asked
     phantom: PhantomGenerator | None = None
 
     @property

@@ -50,3 +50,4 @@ auto: true                # adds the model `auto`, which weights the experiments
 evaluate:
   threshold: youden       # or f1, or sensitivity
   sealed: false           # true hides every test figure while you explore
+  show_pictures: false    # true puts images in the report: first check that none has a name in it

@@ -54,3 +54,4 @@ class Context:
     libraries: Sequence[str] = ("torch", "transformers", "SimpleITK")  # whose versions to state
     picture: Callable[[int], NDArray[np.uint8]] | None = None  # of a case, by its index
     extra: Sequence[Gallery] = ()
+    how_to_show_pictures: str = ""  # given if they are withheld, since they may hold printed text

@@ -1,6 +1,6 @@
 """What a study's report says of its run, beyond the statistics."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from tmjoa.experiments.results import Results
 from tmjoa.experiments.training_size import read_sizes
@@ -19,7 +19,7 @@ from tmjoa.study.run_identity import RunIdentity
 
 def study_context(study: Study, params: Params, results: Results) -> Context:
     folds, rows, modality = results.folds, results.rows, MODALITIES[params.cohort.modality]
-    return Context(
+    context = Context(
         title=modality.title,
         identity=RunIdentity.read(study).line,
         synthetic=folds.synthetic,
@@ -39,6 +39,12 @@ def study_context(study: Study, params: Params, results: Results) -> Context:
         },
         training_sizes={name: sizes for name in results.runs if (sizes := read_sizes(study, name))},
         methods=study_methods(study, params, results),
+    )
+    if modality.may_show_text and not params.evaluate.show_pictures:
+        how = "set show_pictures: true under evaluate in params.yaml"
+        return replace(context, how_to_show_pictures=how)
+    return replace(
+        context,
         picture=lambda index: overview(read_box(results.boxes, folds.cases[index])),
         extra=explanation_galleries(study, results, flat=modality.flat),
     )

@@ -30,4 +30,5 @@ MODALITY = Modality(
     box_voxels=lambda settings: settings.size**2,
     method=_method,
     flat=True,
+    may_show_text=True,
 )
