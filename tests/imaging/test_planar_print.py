@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from tests.imaging.planar_builders import body, head, real_counts, skull_counts, write_nm
 from tests.imaging.printed_pages import (
@@ -107,6 +108,23 @@ def test_a_caption_in_a_margin_of_any_shade_changes_nothing(tmp_path, paper, on_
     assert_print_is_ignored(tmp_path, head, screen, clean, printed)
 
 
+@pytest.mark.parametrize("paper", [0, 40])
+def test_a_whole_screen_with_a_ramp_larger_than_the_head(tmp_path, paper):
+    screen = Screen(60)
+    printed = clean = np.pad(screen.show(SKULL), ((30, 314), (300, 244)), constant_values=paper)
+    for row in range(10, 560, 30):
+        printed = stamp(printed, lettering(NAME, 16), 20, row)
+    printed = stamp(printed, np.ones((500, 60)), 700, 50, np.linspace(255, 0, 500)[:, None])
+    assert_print_is_ignored(tmp_path, head, screen, clean, printed)
+
+
+def test_white_letters_on_a_pale_ground_change_nothing(tmp_path):
+    screen = Screen(60, on_white=True)
+    clean = 40 + 0.8 * screen.show(SKULL)
+    printed = stamp(clean, lettering("KIM", 20), 6, 110, 0)
+    assert_print_is_ignored(tmp_path, head, screen, clean, printed)
+
+
 def test_print_blurred_by_resizing_is_removed(tmp_path, real):
     screen = Screen(150)
     clean = screen.show(real)
@@ -149,6 +167,23 @@ def test_a_scan_without_print_keeps_every_count(tmp_path, real, seed):
         uptake = read_uptake(frame)
         assert np.array_equal(uptake.pixels, counts)
         assert not uptake.hidden.any()
+
+
+@pytest.mark.parametrize("peak", [300, 5000])
+def test_metastases_and_a_catheter_are_no_print(tmp_path, real, peak):
+    rng, sources = np.random.default_rng(0), np.zeros(real.shape)
+    sources[*rng.choice(np.argwhere(real > 50), 40).T] = 25
+    sources[430:700, 125] = 5
+    hot = (real + rng.poisson(peak * ndimage.gaussian_filter(sources, 2))).astype(np.uint16)
+    frame = read_frame(write_nm(tmp_path / "scan.dcm", hot), None, "anterior")
+    assert np.array_equal(read_uptake(frame).pixels, hot)
+
+
+@pytest.mark.parametrize("size_px", [9, 14, 30])
+def test_text_burnt_into_the_counts_on_the_patient_is_refused(tmp_path, real, size_px):
+    printed = stamp(real, lettering("KIM WAX", size_px), 70, 260, 4095).round().astype(np.uint16)
+    with pytest.raises(UserError, match="printed on the patient"):
+        body(write_nm(tmp_path / "scan.dcm", printed))
 
 
 @pytest.mark.slow

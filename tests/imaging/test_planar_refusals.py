@@ -41,7 +41,7 @@ def write_coloured(path, indices, colours):
 
 
 @pytest.mark.parametrize("name", ["rgb.png", "rgb.jpg", "rgb.dcm", "indexed.dcm"])
-@pytest.mark.parametrize("colours", ["jet", "hot", "hot_r", "viridis", "nipy_spectral", "cool"])
+@pytest.mark.parametrize("colours", ["jet", "hot", "hot_r", "viridis", "Greens", "bone"])
 def test_a_colour_palette_is_refused(tmp_path, name, colours):
     with pytest.raises(UserError, match=r"it is in colour.*grey scale"):
         head(write_coloured(tmp_path / name, GREY, palette(colours)))
@@ -54,14 +54,12 @@ def test_a_body_in_colour_is_refused(tmp_path, public_data, colours):
         body(write_coloured(tmp_path / "rgb.png", grey, palette(colours)))
 
 
-def test_a_grey_palette_is_looked_up_and_one_hue_counts_as_grey(tmp_path):
+def test_a_grey_palette_is_looked_up(tmp_path):
     plain = head(write_nm(tmp_path / "plain.dcm", GREY))
     order = np.random.default_rng(0).permutation(LEVELS)
     indices = order.argsort().astype(np.uint8)[GREY]
     shuffled = write_indexed(tmp_path / "indexed.dcm", indices, np.stack([order] * 3, axis=1))
-    green = write_coloured(tmp_path / "green.png", GREY, np.outer(LEVELS, (0, 1, 0)).astype("u1"))
-    for path in (shuffled, green):
-        assert np.abs(head(path).image - plain.image.astype(int)).mean() < 1
+    assert np.abs(head(shuffled).image - plain.image.astype(int)).mean() < 1
     assert np.array_equal(fit_image(shuffled, frame=None, shape=GREY.shape).image, GREY)
 
 

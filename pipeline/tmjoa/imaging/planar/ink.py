@@ -12,15 +12,45 @@ MIN_BLURRED_PX = 40  # the area of a letter that counts without a sharp edge
 MIN_STRETCHES_PX = 60  # of edge, which is 2 pixels thick
 SATURATED = 0.9  # of the highest value, which JPEG scatters
 MAX_PRINTED_SHARE = 0.5  # of the patient
+MAX_CAMERA_STEP = 0.6  # of a peak, between two pixels; a Gaussian blur of one pixel gives 0.47
 MIN_SHARP_OUTLINE = 0.6  # the share of a printed shape's outline that is sharp
 STROKE_AREA = 3.0  # over that of the largest disc inside; a bladder has under 2, a letter over 4
 # These are shares of the patient's median uptake.
-AIR_LEVEL = 0.2
+AIR_LEVEL, HOT = 0.2, 5.0
 BRIGHT_STROKE, DIM_STROKE = 0.6, 0.3  # a faint arm's bone stays under both
 
 
 def find_ink(uptake: Pixels, page: Page) -> Mask:
     """The printed pixels of `uptake`, which has the air at zero."""
+    return _above_air(np.maximum(uptake, 0), page) | _below_air(uptake, page)
+
+
+def hot_tracer(counts: Pixels, ink: Mask, page: Page) -> Mask:
+    """The part of `ink` that is only very hot, such as urine in a catheter.
+
+    Counts do not saturate, so a hot source still takes several pixels to reach its peak.
+    """
+    labels, _ = ndimage.label(grow(ink, 3))
+    tracer = np.zeros(ink.shape, bool)
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        part = labels[box] == label
+        peak = counts[box][part].max()
+        step = max(np.abs(np.diff(counts[box], axis=axis)).max(initial=0) for axis in (0, 1))
+        tracer[box] |= part & (peak > HOT * page.tissue) & (step < MAX_CAMERA_STEP * peak)
+    return tracer
+
+
+def _below_air(uptake: Pixels, page: Page) -> Mask:
+    """Ink on the far side of a grey ground, such as white letters on a pale page."""
+    grain = np.median(ndimage.morphological_gradient(uptake[::2, ::2], 2)[~page.patient[::2, ::2]])
+    below = uptake < -max(DIM_STROKE * page.tissue, 3 * float(grain))
+    if not below.any():
+        return below
+    sharp = ndimage.maximum_filter(uptake, 3) > uptake / 4
+    return _printed_shapes(below, grow(below & sharp, 1), np.ones_like(below))
+
+
+def _above_air(uptake: Pixels, page: Page) -> Mask:
     smooth = ndimage.gaussian_filter(uptake, 0.8)
     without_strokes = ndimage.grey_opening(smooth, max(11, round(page.patient_px / 20)))
     in_air = without_strokes < AIR_LEVEL * page.tissue

@@ -24,6 +24,7 @@ class Page:
     air: float  # the air's grey value
     tissue: float  # how far the patient's median lies from `air`
     patient: Mask  # rough, and empty if nothing stands out
+    surround: Mask  # what lies well outside the panel that holds the scan
 
     @property
     def patient_px(self) -> float:
@@ -38,12 +39,16 @@ def survey_page(pixels: Pixels) -> Page:
     them dark on white, and over inverted ones. The air around the patient does.
     """
     side = min(max(3, round(pixels.size**0.5 / CELLS)), *pixels.shape)
-    cells = np.sort(tiles(ndimage.uniform_filter(pixels, 3), side), axis=2)
+    squares = tiles(ndimage.uniform_filter(pixels, 3), side)
+    cells = np.sort(squares, axis=2)
     low, middle, high = cells[..., 0], cells[..., side**2 // 2], cells[..., -1]
-    # Counts vary in every cell, whereas paper, banners and the inside of large letters are flat.
-    grainy = high - low > _one_level(middle) / 20
+    # Counts vary both ways in every cell. Paper and large letters are flat, and a ramp is one way.
+    squares = squares.reshape(*low.shape, side, side)
+    twist = np.abs(np.diff(np.diff(squares, axis=2), axis=3)).max(axis=(2, 3), initial=0)
+    grainy = twist > _one_level(middle) / 20
 
     panel = np.s_[0 : low.shape[0], 0 : low.shape[1]]
+    surround = np.zeros(pixels.shape, bool)
     shape, around = np.zeros(low.shape, bool), middle.ravel()
     for _ in range(MAX_PANELS + 1):
         inner = _stands_out(low[panel], middle[panel], high[panel], grainy[panel])
@@ -51,15 +56,18 @@ def survey_page(pixels: Pixels) -> Page:
             break
         shape[:] = False
         shape[panel], around, outer = inner, middle[panel][~inner], panel
+        # A panel was found from the cells that lie wholly inside it, so it may reach further.
+        spans = (slice(max(0, span.start - 2) * side, (span.stop + 2) * side) for span in outer)
+        surround[:], surround[*spans] = True, False
         panel = ndimage.find_objects(shape.view(np.uint8))[0]
-        if ndimage.binary_fill_holes(shape[panel]).mean() < PANEL_FILL or panel == outer:
+        if _row_fill(shape[panel]) < PANEL_FILL or panel == outer:
             break
 
     air = _commonest(around)
     seen = middle[shape & grainy]
     if not seen.size:
         on_white = bool(air > (pixels.min() + pixels.max()) / 2)
-        return Page(on_white, air, 0.0, np.zeros(pixels.shape, bool))
+        return Page(on_white, air, 0.0, np.zeros(pixels.shape, bool), surround)
     darkest, brightest = np.percentile(seen, (2, 98))
     on_white = bool(air > (darkest + brightest) / 2)
     uptake = (air - middle if on_white else middle - air) * (shape & grainy)
@@ -71,7 +79,7 @@ def survey_page(pixels: Pixels) -> Page:
     patient &= ndimage.binary_opening(least > SKIN_LEVEL * tissue / 3, np.ones((3, 3)))
     patient = patient.repeat(side, axis=0).repeat(side, axis=1)
     rest = [(0, whole - part) for whole, part in zip(pixels.shape, patient.shape, strict=True)]
-    return Page(on_white, air, tissue, np.pad(patient, rest))
+    return Page(on_white, air, tissue, np.pad(patient, rest), surround)
 
 
 def _stands_out(low: Pixels, middle: Pixels, high: Pixels, grainy: Mask) -> Mask:
@@ -86,6 +94,12 @@ def _stands_out(low: Pixels, middle: Pixels, high: Pixels, grainy: Mask) -> Mask
         return np.zeros(low.shape, bool)
     grain = np.bincount(labels.ravel(), ndimage.binary_erosion(grainy, np.ones((3, 3))).ravel())
     return np.asarray(labels == 1 + grain[1:].argmax())
+
+
+def _row_fill(shape: Mask) -> float:
+    """The share that lies between each row's ends, since a patient may have the paper's grey."""
+    from_left = np.maximum.accumulate(shape, axis=1)
+    return float((from_left & np.maximum.accumulate(shape[:, ::-1], axis=1)[:, ::-1]).mean())
 
 
 def _commonest(values: Pixels) -> float:

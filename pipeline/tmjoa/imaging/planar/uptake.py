@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from tmjoa.imaging.planar.colour import coloured_print
 from tmjoa.imaging.planar.frames import Frame, Pixels
-from tmjoa.imaging.planar.ink import AIR_LEVEL, find_ink
+from tmjoa.imaging.planar.ink import AIR_LEVEL, find_ink, hot_tracer
 from tmjoa.imaging.planar.masks import Mask, bridge, grow
 from tmjoa.imaging.planar.page import Page, survey_page
 
@@ -35,14 +35,18 @@ def read_uptake(frame: Frame) -> Uptake:
     page = survey_page(pixels[inside])
     sign = np.float32(-1 if page.on_white else 1)
     signed = sign * pixels
+    ink = np.zeros(pixels.shape, bool)
+    if frame.colours is not None:
+        # A palette can hide the patient from a look at brightness alone.
+        seen = page.patient if page.patient.any() else ~page.patient
+        ink[inside] = grow(coloured_print(frame.colours[inside], seen), 1)
     if page.tissue > 0 and page.patient.any():
         air = sign * np.float32(page.air)
-        above_air = np.maximum(signed[inside] - air, 0)
-        ink = np.zeros(pixels.shape, bool)
-        if frame.colours is not None:
-            ink[inside] = grow(coloured_print(frame.colours[inside], page.patient), 1)
-        ink[inside] |= find_ink(above_air, page)
+        ink[inside] |= find_ink(signed[inside] - air, page)
+        if frame.has_counts:
+            ink[inside] &= ~hot_tracer(signed[inside] - air, ink[inside], page)
         if ink.any():
+            ink[inside] |= page.surround  # The rest of a screen holds nothing of the patient.
             erased, guess, hidden[inside] = _erase(signed[inside] - air, ink[inside], page)
             signed[inside] = np.where(erased, guess + air, signed[inside])
             # A margin may have hidden behind its caption. A thin frame is none: it covers the air.
