@@ -152,8 +152,10 @@ def test_what_cannot_be_scored_is_named_and_the_rest_is_scored(study, tested, tm
     assert [result["scan"] for result in json.loads(done.stdout)] == [tested[0]["path"]]
     assert re.search(r"empty\.nii, left: the file is empty", done.stderr)
     assert re.search(rf"{re.escape(scans[2].name)}, left: .*bone", done.stderr)
+    scan = Path(tested[0]["path"])
+    unnamed = shutil.copy(scan, tmp_path / scan.name.replace("-left", ""))
     for target in ({}, {"mirrored": True}):
-        (refusal,) = tmjoa.predict("auto", [tested[0]["path"]], **target)
+        (refusal,) = tmjoa.predict("auto", [unnamed], **target)
         assert isinstance(refusal, Refusal)
         assert "--side" in refusal.reason
 

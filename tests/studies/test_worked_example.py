@@ -97,8 +97,9 @@ def test_predict_scores_a_folder_and_takes_each_side_from_its_name(example, tmp_
     (named,), (told,) = tmjoa.predict(model, scan), tmjoa.predict(model, plain, side="left")
     assert named.probability == told.probability
     assert isinstance(tmjoa.predict(model, plain)[0], Refusal)
-    with pytest.raises(UserError, match=r"its name says left.*mirrored"):
-        tmjoa.predict(model, scan, side="right")
+    refused, scored = tmjoa.predict(model, [scan, min((folder / "new").glob("*_R*"))], side="right")
+    assert re.search(r"its name says left.*mirrored", refused.reason)
+    assert isinstance(scored, Prediction)
 
 
 def test_a_side_in_a_whole_heads_name_does_not_halve_it(example, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 from tmjoa.api.models import bundle_folder, sheet_settings
 from tmjoa.api.prediction_table import check_destination, lines_of, write_table
-from tmjoa.api.requests import refuse_misnamed, with_named_sides
+from tmjoa.api.requests import misnamed, with_named_sides
 from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.cohort.folders import scans_in
 from tmjoa.cohort.rows import Row, group_rows
@@ -16,7 +16,7 @@ from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.model import Model
-from tmjoa.inference.predict import Prediction, Refusal, Request, score_scans
+from tmjoa.inference.predict import Prediction, Refusal, Request, Scored, score_scans
 from tmjoa.params import CohortSettings
 from tmjoa.study.cohort import stop_on
 from tmjoa.study.layout import Study
@@ -83,15 +83,19 @@ def predict(
         requests = requests_for(rows)
     elif paths:
         requests = [Request(path, series, (wanted,)) for path in paths]
-        refuse_misnamed(requests, modality)
     else:
         raise UserError("Name the scans to score, or a sheet of them with --sheet.")
+    refused = {} if sheet else misnamed(requests, modality)
     requests = with_named_sides(requests, modality)
 
     loaded = Model(folder, bundle)
     results: list[Prediction | Refusal] = []
     by_scan, lines = group_rows(rows, lambda row: row.scan), []
-    for request, outcomes in zip(requests, score_scans(loaded, requests), strict=True):
+    scored = score_scans(loaded, [request for request in requests if request not in refused])
+    for request in requests:
+        outcomes: list[Scored | Refusal] = (
+            [refused[request]] if request in refused else next(scored)
+        )
         results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
         if csv:
             lines += lines_of(outcomes, by_scan.get((request.scan, request.series), []), bundle)

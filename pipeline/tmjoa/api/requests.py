@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tmjoa.cohort.side_names import named_side, says_mirrored, shows_one_joint, side_conflict
-from tmjoa.errors import UserError
 from tmjoa.imaging.modality import Modality
-from tmjoa.inference.predict import Request
+from tmjoa.inference.predict import Refusal, Request
 from tmjoa.parallel import map_tasks
 
 
@@ -26,10 +25,12 @@ def with_named_sides(requests: Sequence[Request], modality: Modality) -> list[Re
     return map_tasks(completed, requests, None) if modality.per_joint else list(requests)
 
 
-def refuse_misnamed(requests: Sequence[Request], modality: Modality) -> None:
-    """Stop where the side that was given for a single joint contradicts the scan's name."""
+def misnamed(requests: Sequence[Request], modality: Modality) -> dict[Request, Refusal]:
+    """The single joints whose given side contradicts their scan's name."""
+    refusals = {}
     for request in requests if modality.per_joint else ():
         scan, (placement,) = request.scan, request.placements
         conflict = side_conflict(scan, named_side(scan), placement.side, placement.mirrored or None)
         if conflict and shows_one_joint(scan, request.series, flat=modality.flat):
-            raise UserError(f"{scan} {conflict}")
+            refusals[request] = Refusal(scan, placement.side, f"it {conflict}")
+    return refusals
