@@ -8,6 +8,7 @@ phantom:                  # synthetic scans in place of a sheet: no result says 
   patients: 100
   seed: 1
   heads: 4                # patients scanned whole, rather than joint by joint
+  hard: true              # small lesions, harmless findings that mimic them, streaks and motion
 
 split:                    # by patient, stratified by label and site
   protocol: holdout       # or kfold, site, scanner, date
@@ -22,7 +23,7 @@ resample:                 # the box cut around each condyle; left joints are mir
 
 slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
   axial: {planes: [axial], count: 8, field: 0.7}
-  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.7}
+  planes: {planes: [axial, sagittal, coronal], count: 6, field: 0.7}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   small: {checkpoint: facebook/dinov2-small, image_size: 112}
@@ -37,6 +38,9 @@ training:                 # shared by all experiments; each may set its own valu
 heads:                    # experiments on a frozen backbone, one line each
   attention: {slices: axial, backbone: small, pool: attention, lr: 5e-4, views: 1}
   mean: {slices: axial, backbone: small, pool: mean, lr: 5e-4, views: 1}
+  detectors: {slices: planes, backbone: small, pool: detectors}   # a small lesion, anywhere
+  codebook: {slices: planes, backbone: small, pool: codebook}     # how each part of the anatomy looks
+  grid: {slices: planes, backbone: small, pool: grid}             # changes that keep to their place
   logistic: {slices: planes, backbone: small, pool: logistic}
 
 finetunes:                # experiments that also train the backbone's last `blocks` blocks

@@ -9,7 +9,7 @@ import sys
 NAMES = (
     "coverage",
     *("finetune-step", "finetune-run", "grid", "embed", "heads", "vgg-epoch"),
-    *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "heat-maps"),
+    *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "accuracy"),
     "locator-slips",
 )
 
@@ -28,9 +28,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("name", choices=NAMES)
     parser.add_argument("--json", action="store_true", help="print JSON alone")
-    arguments = parser.parse_args()
+    arguments, own = parser.parse_known_args()  # a benchmark may take arguments of its own
     with contextlib.redirect_stdout(sys.stderr):
-        result = importlib.import_module(f"benchmarks.{arguments.name.replace('-', '_')}").run()
+        result = importlib.import_module(f"benchmarks.{arguments.name.replace('-', '_')}").run(*own)
     result = {"peak_memory_gb": peak_memory_gb()} | result
     result = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in result.items()}
     if arguments.json:

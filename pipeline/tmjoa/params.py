@@ -85,6 +85,7 @@ class PhantomSettings(Section):
         ("mild", "moderate", "severe"), min_length=1
     )
     heads: Annotated[int, Field(ge=0)] = 0
+    hard: bool = False  # smaller lesions, harmless findings that mimic them, streaks and motion
 
 
 class ResampleSettings(Section):
@@ -94,6 +95,7 @@ class ResampleSettings(Section):
     spacing_mm: PositiveFloat = 0.25
     single_joint: Literal["locate", "middle"] = "locate"
     size: Annotated[int, Field(ge=8, le=MAX_BOX_VOXELS)] = 224  # `volumes` and `images` only
+    mirror_left: bool = False  # `images` only: left ones are turned to look like right ones
 
 
 class SliceSettings(Section):
@@ -129,7 +131,10 @@ class BackboneSettings(Section):
 class AugmentSettings(Section):
     """Each number is the largest change either way; shares are of the image or the value."""
 
-    flip: bool = True
+    # `box` moves a 3D box as one, and then slices it. `slices`, as in the CBCT paper, changes each
+    # slice in its own way, so that its flips also swap front and back.
+    moves: Literal["box", "slices"] = "box"
+    flip: bool = False
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 10
     shift: Share = 0
     zoom: Share = 0

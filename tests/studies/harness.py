@@ -166,4 +166,5 @@ class Driven:
         """How many boxes, bags of slices, embeddings and trunk outputs were written."""
         files = [file for entry, file in self.entries().items() if entry not in before]
         kinds = {"boxes": "box.h5", "bags": "c.0.0.0", "embeddings": "summary", "tokens": "tokens"}
+        kinds["patches"] = "patches"
         return {kind: files.count(file) for kind, file in kinds.items() if file in files}

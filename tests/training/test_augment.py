@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
+from tmjoa.imaging.bags import bag_of
+from tmjoa.imaging.volume import Volume
 from tmjoa.nets.frozen import as_images
-from tmjoa.params import AugmentSettings
-from tmjoa.training.augment import augment, augmented_view
+from tmjoa.params import AugmentSettings, SliceSettings
+from tmjoa.training.augment import SlicedBox, augment, augmented_view
 
 
 def dot_offsets(limits, shape=(120, 60)):
@@ -25,7 +28,7 @@ def test_rotation_is_rigid_and_within_its_limit_on_an_oblong_image():
 
 
 def test_half_the_images_are_flipped_left_to_right():
-    x, y = dot_offsets(AugmentSettings(rotation_deg=0))
+    x, y = dot_offsets(AugmentSettings(flip=True, rotation_deg=0))
     assert np.abs(x) == pytest.approx(20, abs=0.01)
     assert y == pytest.approx(0, abs=0.01)
     assert (x < 0).mean() == pytest.approx(0.5, abs=0.08)
@@ -44,3 +47,31 @@ def test_a_view_depends_on_its_pixels_and_number_alone():
     assert first.equal(again)
     assert not first.equal(second)
     assert not first.equal(plain)
+
+
+def sliced(voxels, **settings):
+    bag = bag_of(Volume(voxels, np.eye(4)), SliceSettings(**settings))
+    return SlicedBox(voxels, bag.affines, bag.images.shape[1]), bag.images
+
+
+def test_a_box_that_is_not_moved_gives_its_plain_slices():
+    voxels = np.random.default_rng(0).integers(256, size=(20, 20, 20), dtype=np.uint8)
+    box, plain = sliced(voxels, planes=("axial", "sagittal", "coronal"), count=3, field=0.7)
+    moved = augmented_view(box, 1, AugmentSettings(rotation_deg=0))
+    assert moved.numpy() == pytest.approx(plain / 255, abs=1e-4)
+
+
+def test_all_planes_show_one_rigid_motion_that_never_swaps_front_and_back():
+    voxels = np.zeros((32, 32, 32), np.uint8)
+    voxels[15:17, 5:7, 19:21] = 200  # 10 voxels in front of the middle, and 4 to its left
+    box, _ = sliced(voxels, planes=("axial", "sagittal"), count=32, span=1)
+    limits, places = AugmentSettings(flip=True, rotation_deg=15, brightness=0.2), []
+    for view in range(1, 21):
+        axial, sagittal = augmented_view(box, view, limits).numpy().reshape(2, 32, 32, 32)
+        assert sagittal[:, ::-1].transpose(1, 2, 0) == pytest.approx(axial, abs=1e-4)
+        places.append(np.array(ndimage.center_of_mass(axial)) - 15.5)
+    up, back, left = np.transpose(places)
+    assert np.linalg.norm(places, axis=1) == pytest.approx(np.hypot(10, 4), abs=0.1)
+    assert back.max() < -7
+    assert left.min() < 0 < left.max()
+    assert np.ptp(up) > 2

@@ -172,15 +172,16 @@ def test_a_batch_norm_sees_as_many_images_on_any_machine(monkeypatch, values_at_
     assert seen == [6, 6, 6]
 
 
-def test_stored_and_held_bags_draw_one_view_per_slice():
+@pytest.mark.parametrize(("mix", "views_in_a_bag"), [(False, 1), (True, 4)])
+def test_stored_and_held_bags_draw_one_view_per_bag_or_per_slice(mix, views_in_a_bag):
     # Each value spells out its case, view and slice.
     coded = np.einsum("i...,i->...", np.indices((5, 4, 50, 1))[:3], [1000, 100, 1]).astype("f4")
-    stored = StoredBags(lambda case, view, positions: coded[case, view, positions], 4, 50)
-    for bags in (stored, HeldBags(torch.tensor(coded))):
+    stored = StoredBags(lambda case, view, positions: coded[case, view, positions], 4, 50, mix)
+    for bags in (stored, HeldBags(torch.tensor(coded), mix)):
         batch = bags.augmented([3, 1], torch.Generator().manual_seed(0))[..., 0].long()
         assert (batch // 1000).tolist() == [[3] * 50, [1] * 50]
         assert (batch % 100).tolist() == [list(range(50))] * 2
-        assert set((batch[0] // 100 % 10).tolist()) == {0, 1, 2, 3}
+        assert len(set((batch[0] // 100 % 10).tolist())) == views_in_a_bag
         assert bags.plain([2]).flatten().tolist() == list(range(2000, 2050))
 
 

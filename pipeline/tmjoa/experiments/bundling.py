@@ -72,6 +72,8 @@ def write_bundles(study: Study, params: Params, results: Results) -> dict[str, s
             members=[member(each, shares.tolist()) for each, shares in members.items()],
             voxel_mm=(min(voxel_mm), max(voxel_mm)) if voxel_mm else None,
             trained_on=sorted(scans),
+            needs_side=params.resample.mirror_left
+            and any(results.rows[index].side == "left" for index in seen),
         )
         identities[name] = write_bundle(study.bundles / name, bundle, files)
     return identities

@@ -29,9 +29,10 @@ def experiment_of(params: Params, name: str) -> Experiment:
     views = settings.views if head.uses_loop else 1
     features = FeatureSpec(
         settings.slices,
+        params.slices[settings.slices],
         (settings.backbone, params.backbones[settings.backbone]),
         views,
-        part_of(settings, AugmentSettings) if views > 1 else None,
+        part_of(settings, AugmentSettings) if views > 1 or settings.finetune else None,
         head.feature,
     )
     start_from = settings.finetune and settings.finetune.start_from

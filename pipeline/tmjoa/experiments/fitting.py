@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tmjoa.experiments.experiment import Experiment
 from tmjoa.features.backbones import StoredBackbone, stored_backbone
-from tmjoa.features.embeddings import Embeddings
+from tmjoa.features.embeddings import Embedded
+from tmjoa.features.patches import gather_embedded
 from tmjoa.features.tokens import Tokens
 from tmjoa.features.views import Views
 from tmjoa.progress import track
@@ -142,20 +143,22 @@ class Fitter:
             store.discard(saved)
 
 
-def fitter_of(study: Study, experiment: Experiment, embeddings: Embeddings | None = None) -> Fitter:
+def fitter_of(study: Study, experiment: Experiment, embeddings: Embedded | None = None) -> Fitter:
     """A frozen experiment's `embeddings` come from the store, unless they are given."""
     folds, features = Folds.read(study), experiment.features
     if finetune := experiment.settings.finetune:
         views = Views.of(study, features, finetune.blocks, finetune.precision)
         tokens = Tokens(views, folds, finetune)
         study.store.used.update(views.key(*view) for view in tokens.wanted)
-        hashes = [views.key(case, 0) for case in folds.cases]
+        # The key of an augmented view covers the plain one, and the box that it is cut from.
+        hashes = [views.key(case, 1) for case in folds.cases]
         start = fitter_of(study, experiment.start) if experiment.start else None
         return Fitter(
             study, experiment, folds, views.backbone, hashes, tokens.bags, tokens.store, start
         )
-    embeddings = embeddings or Embeddings.gather(Views.of(study, features), features)
+    embeddings = embeddings or gather_embedded(Views.of(study, features), features)
     rows = embeddings.rows_of(folds.cases)
     hashes = [embeddings.hashes[row] for row in rows]
     backbone = stored_backbone(study, *features.backbone)
-    return Fitter(study, experiment, folds, backbone, hashes, partial(embeddings.bags, rows))
+    bags = partial(embeddings.bags, rows, mix_views=experiment.settings.moves == "slices")
+    return Fitter(study, experiment, folds, backbone, hashes, bags)

@@ -3,14 +3,14 @@
 import os
 import time
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from rich.filesize import decimal
 
 from tmjoa.errors import UserError
 from tmjoa.features.slices import bag_shape, read_bag
-from tmjoa.features.views import CaseView, Halves, Views
+from tmjoa.features.views import CaseView, Stored, Views
 from tmjoa.nets.checkpoints import UNTRAINED
 from tmjoa.params import FinetuneSettings
 from tmjoa.store.entries import Entry
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BUDGET_VARIABLE = "TMJOA_TOKEN_GB"  # the most disk that one stage's new tokens may take
 SHARE_OF_FREE_DISK = 0.8
+BOXES_IN_MEMORY = 500  # for fresh augmentation; 2 GB of the default boxes
 # By device: a trunk that gives tokens faster than this beats reading them from a good disk.
 DISK_BYTES_PER_S = {"cuda": 1e9}
 
@@ -85,10 +86,10 @@ class Tokens:
         size = self.views.compute(*view)["tokens"].nbytes
         return size > DISK_BYTES_PER_S[device().type] * (time.perf_counter() - start)
 
-    def read(self, index: int, view: int, positions: Any) -> Halves:
+    def read(self, index: int, view: int, positions: Any) -> Stored:
         case = self.folds.cases[index]
         if entry := self.entries.get((case, view)):
-            chosen: Halves = self.views.read(entry, "tokens")[positions]
+            chosen: Stored = self.views.read(entry, "tokens")[positions]
             return chosen
         return self.views.compute(case, view, positions)["tokens"]
 
@@ -96,12 +97,16 @@ class Tokens:
         from tmjoa.training.bags import FreshBags, StoredBags
 
         bags, cases, settings = self.views.bags, self.folds.cases, self.settings
-        stored = StoredBags(self.read, settings.views, bag_shape(bags)[0])
+        stored = StoredBags(
+            self.read, settings.views, bag_shape(bags)[0], settings.moves == "slices"
+        )
         if not self.is_fresh:
             return stored
         read_once = cache(partial(read_bag, bags))
+        unmoved = lru_cache(BOXES_IN_MEMORY)(self.views.unmoved)
         return FreshBags(
             lambda index: read_once(cases[index]),
+            lambda index: unmoved(cases[index]),
             self.views.backbone.load(),
             settings.blocks,
             settings,

@@ -47,6 +47,11 @@ class NetworkRecord(Section):
         return "tokens" if self.tail_blocks else HEADS[self.head.pool].feature
 
     @property
+    def trunk(self) -> str:
+        """Equal for networks whose features come from one pass of one backbone."""
+        return self.model_dump_json(exclude={"head"})
+
+    @property
     def diffuse(self) -> bool:
         """A frozen transformer's [CLS] draws on the whole slice, so its heat maps say little."""
         return self.feature == "vector" and BACKBONES[self.backbone.spec["kind"]].global_vector
@@ -82,6 +87,7 @@ class Bundle(Section):
     members: list[Member] = Field(min_length=1)
     voxel_mm: tuple[float, float] | None  # the range seen in training
     trained_on: list[str]  # the scans that trained or validated it: file hashes and identities
+    needs_side: bool = False  # it learned from images that were mirrored by their side
 
     @property
     def identity_line(self) -> str:

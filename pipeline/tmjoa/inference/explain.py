@@ -1,6 +1,6 @@
 """Why a model gave its score: a weight for each slice, and where in it the evidence lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import Member, NetworkRecord
 from tmjoa.inference.model import Model
 from tmjoa.nets.frozen import as_images, unrounded_features
+from tmjoa.nets.head_spec import PATCHES
+from tmjoa.params import SliceSettings
 from tmjoa.training.head import HEADS
 
 Maps = NDArray[np.float32]
@@ -21,7 +23,7 @@ Maps = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Explanation:
-    """Of one member of a bundle, averaged over its folds and seeds."""
+    """Of the members of a bundle that see the same slices, averaged over folds and seeds."""
 
     name: str
     share: float
@@ -41,13 +43,43 @@ class Explanation:
         return None if self.activations is None else float((self.activations == 0).mean())
 
 
-def explain(model: Model, box: Volume) -> list[Explanation]:
-    """One explanation per network member, the weightiest first."""
-    found = [explain_member(model, m, box) for m in model.bundle.members if m.network]
-    return sorted(found, key=lambda explanation: -explanation.share)
+def explain(model: Model, box: Volume, fold: int | None = None) -> list[Explanation]:
+    """The model's own evidence: one explanation for each set of slices, the weightiest first.
+
+    With `fold`, only that fold's networks and blend are explained.
+    """
+    computed: dict[str, dict[str, Tensor]] = {}
+    by_slices: dict[SliceSettings, list[Explanation]] = {}
+    for member in model.bundle.members:
+        folds = member.folds if fold is None else [member.folds[fold]]
+        if member.network and any(each.share for each in folds):
+            found = _explain_member(
+                model, member.model_copy(update={"folds": folds}), box, computed
+            )
+            by_slices.setdefault(member.network.slices, []).append(found)
+    return sorted(map(_blended, by_slices.values()), key=lambda explanation: -explanation.share)
 
 
-def explain_member(model: Model, member: Member, box: Volume) -> Explanation:
+def _blended(members: list[Explanation]) -> Explanation:
+    """Each member's map counts by its share of the score, unless it is one that says little."""
+    if len(members) == 1:
+        return members[0]
+    members = sorted(members, key=lambda member: -member.share)
+    telling = [member for member in members if not member.record.diffuse] or members
+    heat = np.stack([member.share * member.heat for member in telling]).sum(0)
+    return replace(
+        telling[0],
+        name=" + ".join(member.name for member in members),
+        share=sum(member.share for member in members),
+        attention=None,
+        heat=heat / max(heat.max(), np.float32(1e-30)),
+        activations=None,
+    )
+
+
+def _explain_member(
+    model: Model, member: Member, box: Volume, computed: dict[str, dict[str, Tensor]]
+) -> Explanation:
     record = member.network
     assert record
     slices = bag_of(box, record.slices)
@@ -55,6 +87,8 @@ def explain_member(model: Model, member: Member, box: Volume) -> Explanation:
     networks = [model.networks[seed] for fold in member.folds for seed in fold.seeds]
 
     def features() -> Tensor:
+        if record.feature == PATCHES:  # their maps need no gradient, so one pass serves all
+            return model.features(record, box, computed)[0]
         return unrounded_features(backbone, images, record.tail_blocks)[record.feature]
 
     found = [HEADS[record.head.pool].evidence(backbone, each, features) for each in networks]

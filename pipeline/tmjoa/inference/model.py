@@ -11,6 +11,7 @@ from torch import Tensor
 from tmjoa.errors import UserError
 from tmjoa.imaging.bags import bag_of
 from tmjoa.imaging.prepared import Prepared
+from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import Bundle, Member, NetworkRecord, weights_file
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device
@@ -54,21 +55,25 @@ class Model:
                 raw = [] if member.network else [_uptake_score(member, case)]
                 for network in (self.networks[seed] for seed in fold.seeds):
                     assert member.network
-                    vectors = network.vectors(self._features(member.network, case, computed))
+                    vectors = network.vectors(self.features(member.network, case.box, computed))
                     raw.append(probabilities(network.head(vectors))[0])
-                    distances.append(float(network.familiarity(vectors.mean(1))))
+                    distances.append(float(network.familiarity(network.bag_means(vectors))))
                 calibrated = Calibration(fold.slope, fold.intercept).apply(np.mean(raw))
                 probability += fold.share * float(calibrated) / len(member.folds)
         return Score(probability, float(np.mean(distances)) if distances else 0.0)
 
-    def _features(
-        self, record: NetworkRecord, case: Prepared, computed: dict[str, dict[str, Tensor]]
+    def features(
+        self, record: NetworkRecord, box: Volume, computed: dict[str, dict[str, Tensor]]
     ) -> Tensor:
-        """What the store would hold for this case. Members that share a trunk run it once."""
-        key = record.model_dump_json(exclude={"head"})
+        """What the store would hold for this box. Members that share a trunk run it once."""
+        key = record.trunk
         if key not in computed:
-            images = as_images(bag_of(case.box, record.slices).images)
-            computed[key] = frozen_features(self.backbone(record), images, record.tail_blocks)
+            images = as_images(bag_of(box, record.slices).images)
+            networks = filter(None, (member.network for member in self.bundle.members))
+            wanted = {each.feature for each in networks if each.trunk == key}
+            computed[key] = frozen_features(
+                self.backbone(record), images, record.tail_blocks, features=wanted
+            )
         return computed[key][record.feature].float()[None]
 
     def _load_network(self, record: NetworkRecord, path: Path) -> Network:

@@ -67,6 +67,11 @@ def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scor
 def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refusal:
     if isinstance(case, Missing):
         return Refusal(scan, case.side, case.reason)
+    if model.bundle.needs_side and case.side is None:
+        reason = (
+            "The model mirrors left images. Say which side this is, in the sheet or with --side."
+        )
+        return Refusal(scan, None, reason)
     try:
         score = model.score(case)
     except UserError as error:

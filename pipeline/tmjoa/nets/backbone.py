@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,10 +11,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tmjoa.errors import UserError
 from tmjoa.nets.checkpoints import Checkpoint
 from tmjoa.nets.device import device
+from tmjoa.nets.head_spec import PATCH_DEPTHS, PATCHES
 
 SUMMARY_DEPTHS = (0.25, 0.5, 0.75, 1)  # shares of the blocks
+POOLED = ("vector", "summary")
+NO_PATCHES = (
+    "This head needs a vision transformer whose patches stay the same from block to block, such "
+    "as facebook/dinov2-small. Give it such a backbone, or use `pool: logistic`."
+)
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,10 @@ class Backbone(nn.Module, ABC):
             backbone = cls(spec)
         backbone.load_state_dict(tensors, assign=True)
         # Convolutions run channels-last, and would otherwise reorder their weights at every call.
-        backbone.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return backbone.requires_grad_(False).eval()
+        for layer in backbone.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return backbone.to(device()).requires_grad_(False).eval()
 
     def weights(self) -> Mapping[str, Tensor]:
         return self.state_dict()
@@ -113,18 +122,42 @@ class Backbone(nn.Module, ABC):
         """Run everything but the last `tail_blocks` blocks."""
         return through(self.blocks[:-tail_blocks], self.stem(self.pixels(images)))
 
-    def describe(self, images: Tensor) -> dict[str, Tensor]:
-        """Each image's vector, and a summary from several depths.
+    def describe(self, images: Tensor, features: Collection[str] = POOLED) -> dict[str, Tensor]:
+        """The frozen heads' `features`, from one pass that goes only as deep as they need.
 
-        Early blocks keep the fine shape and texture that the last one has learned to ignore.
+        Each image has a "vector", and a "summary" from several depths: early blocks keep the fine
+        shape and texture that the last one has learned to ignore. These two come together.
         """
-        taps = {math.ceil(share * len(self.blocks)) for share in SUMMARY_DEPTHS}
-        tokens, summaries = self.stem(self.pixels(images)), []
-        for depth, block in enumerate(self.blocks, 1):
+        pooled = not set(POOLED).isdisjoint(features)
+        summed = self._blocks_at(SUMMARY_DEPTHS) if pooled else []
+        patched = self._blocks_at(PATCH_DEPTHS) if PATCHES in features else []
+        tokens, summaries, maps = self.stem(self.pixels(images)), [], []
+        for depth, block in enumerate(self.blocks[: max(summed + patched)], 1):
             tokens = block(tokens)
-            if depth in taps:
+            if depth in summed:
                 summaries.append(self.summarise(tokens))
-        return {"vector": self.vector(tokens), "summary": torch.cat(summaries, 1)}
+            maps += [self.patch_map(tokens) for _ in range(patched.count(depth))]
+        found = (
+            {"vector": self.vector(tokens), "summary": torch.cat(summaries, 1)} if pooled else {}
+        )
+        if len({each.shape for each in maps}) > 1:
+            raise UserError(NO_PATCHES)
+        return found | (
+            {PATCHES: torch.cat([_as_bytes(each) for each in maps], -1)} if maps else {}
+        )
+
+    def patch_map(self, tokens: Tensor) -> Tensor:
+        """Any block's output -> (images, rows, columns, width)."""
+        raise UserError(NO_PATCHES)
+
+    def _blocks_at(self, shares: Iterable[float]) -> list[int]:
+        return [math.ceil(share * len(self.blocks)) for share in shares]
+
+
+def _as_bytes(tokens: Tensor) -> Tensor:
+    """Each token centred, and scaled to fill a signed byte. Heads normalise the scale away."""
+    centred = tokens.detach().float() - tokens.detach().float().mean(-1, keepdim=True)
+    return (127 * centred / centred.abs().amax(-1, keepdim=True).clamp(min=1e-12)).round().char()
 
 
 def through(blocks: Iterable[nn.Module], tokens: Tensor) -> Tensor:

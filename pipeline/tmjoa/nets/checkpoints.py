@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from tmjoa.nets.backbone import Backbone
 
 BACKBONES: "Registry[type[Backbone]]" = Registry("tmjoa.nets.backbones", "BACKBONE")
-UNTRAINED = ("vgg16-lite",)  # checkpoints that start from random weights, and so have no files
+# Checkpoints that start from random weights, and so have no files; those that take a whole cube.
+UNTRAINED, VOLUMETRIC = ("vgg16-lite", "cnn3d"), ("cnn3d",)
 CONFIG, PROCESSOR = "config.json", "preprocessor_config.json"
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # the first that exists is used
 IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])  # each channel's mean and deviation

@@ -3,12 +3,14 @@
 With the backbone's own module, this is all the code in the key of a stored feature.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tmjoa.nets.backbone import Backbone
+from tmjoa.nets.backbone import POOLED, Backbone
 from tmjoa.nets.device import arithmetic, device, to_device
 
 # Pixels that go through the trunk at once. On a CPU, small batches stay in the cache.
@@ -22,21 +24,28 @@ def as_images(bag: NDArray[np.uint8]) -> Tensor:
 
 @torch.no_grad()
 def frozen_features(
-    backbone: Backbone, images: Tensor, tail_blocks: int, precision: str = "float32"
+    backbone: Backbone,
+    images: Tensor,
+    tail_blocks: int,
+    precision: str = "float32",
+    features: Collection[str] = POOLED,
 ) -> dict[str, Tensor]:
     """What the store keeps of `images`, rounded to float16 as it does.
 
     That is the "tokens" that enter the last `tail_blocks` blocks or, if there are none to train,
-    each image's "vector" and "summary".
+    the `features` of frozen heads. Patch tokens are bytes already.
     """
     rows, columns = backbone.spec.shape
     batches = images.split(max(1, PIXELS_AT_ONCE[device().type] // (rows * columns)))
     with arithmetic(precision):
-        parts = [unrounded_features(backbone, batch, tail_blocks) for batch in batches]
-    return {name: torch.cat([part[name].half() for part in parts]) for name in parts[0]}
+        parts = [unrounded_features(backbone, batch, tail_blocks, features) for batch in batches]
+    joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    return {name: t.half() if t.is_floating_point() else t for name, t in joined.items()}
 
 
-def unrounded_features(backbone: Backbone, images: Tensor, tail_blocks: int) -> dict[str, Tensor]:
+def unrounded_features(
+    backbone: Backbone, images: Tensor, tail_blocks: int, features: Collection[str] = POOLED
+) -> dict[str, Tensor]:
     if tail_blocks:
         return {"tokens": backbone.trunk(images, tail_blocks)}
-    return backbone.describe(images)
+    return backbone.describe(images, features)

@@ -45,6 +45,11 @@ class Network(nn.Module):
             vectors: Tensor = self.tail(features.flatten(0, 1))
         return vectors.float().reshape(*features.shape[:2], -1)
 
+    @staticmethod
+    def bag_means(vectors: Tensor) -> Tensor:
+        """What `familiarity` takes: the mean over each bag's slices, and over any patches."""
+        return vectors.flatten(1, -2).mean(1)
+
     def forward(self, features: Tensor, precision: str = "float32") -> Tensor:
         logits: Tensor = self.head(self.vectors(features, precision), precision)
         return logits

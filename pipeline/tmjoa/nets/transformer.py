@@ -24,10 +24,14 @@ class Transformer(Backbone):
 
     def evidence(self, output: Tensor, gradient: Tensor) -> Tensor:
         """Gradient times activation, less what all patches of the bag have in common."""
-        patches, slopes = (each[:, self.spec.prefix :] for each in (output, gradient))
+        patches, slopes = self.patch_map(output), self.patch_map(gradient)
+        return ((patches - patches.mean((0, 1, 2))) * slopes).sum(-1)
+
+    def patch_map(self, tokens: Tensor) -> Tensor:
+        patches = tokens[:, self.spec.prefix :]
         # From the count, because some models merge their patches on the way.
         rows = round(math.sqrt(patches.shape[1] * self.spec.shape[0] / self.spec.shape[1]))
-        return ((patches - patches.mean((0, 1))) * slopes).sum(-1).view(len(patches), rows, -1)
+        return patches.reshape(len(patches), rows, -1, patches.shape[-1])
 
 
 def require_whole_patches(shape: tuple[int, int], patch: int) -> None:

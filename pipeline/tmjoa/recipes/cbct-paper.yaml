@@ -43,6 +43,7 @@ training:                 # shared by all experiments; the comments give the pap
   label_smoothing: 0.05   # 0 to 0.1
   dropout: 0.3
   precision: float32      # exact arithmetic
+  moves: slices           # each slice is augmented on its own
   flip: true
   rotation_deg: 10
   views: 4                # frozen heads draw from this many stored versions of each slice

@@ -23,25 +23,32 @@ resample:                 # the box cut around each condyle; left joints are mir
 slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
   close: {planes: [axial, sagittal, coronal], count: 8, field: 0.7}
   axial: {planes: [axial], count: 24}
+  # cube: {planes: [axial], count: 48, field: 0.7, span: 1}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   # Sized for a laptop. With a GPU, try facebook/dinov2-base at 224.
   small: {checkpoint: facebook/dinov2-small, image_size: 112}
+  # cnn3d: {checkpoint: cnn3d, image_size: 48}
 
 training:                 # shared by all experiments; each may set its own value of any key
   epochs: 30
   patience: 10            # epochs without a better validation AUC before stopping
 
 heads:                    # experiments on a frozen backbone, one line each
+  detectors: {slices: close, backbone: small, pool: detectors}   # a small lesion, anywhere
+  codebook: {slices: close, backbone: small, pool: codebook}     # how each part of the anatomy looks
+  grid: {slices: close, backbone: small, pool: grid}             # changes that keep to their place
   logistic: {slices: close, backbone: small, pool: logistic}
 
 finetunes:                # experiments that also train the backbone's last two blocks
-  finetune: {slices: close, backbone: small, lr: 5e-4, backbone_lr: 5e-5, epochs: 12, patience: 5}
   # The paper's model on this backbone, with stored views; the recipe cbct-paper has the original.
-  paper: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5}
+  # It is here for comparison, and takes most of the time: for `auto` alone, write `finetunes: {}`.
+  paper: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5, moves: slices, flip: true}
+  # For a 3D CNN trained from nothing, uncomment this line and those for cube and cnn3d above.
+  # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
-auto: true                # adds the model `auto`, which weights the experiments on validation
+auto: [detectors, codebook, grid, logistic]   # what the model `auto` may blend; true for all
 
 evaluate:
   threshold: youden       # or f1, or sensitivity

@@ -16,33 +16,23 @@ split:                    # by patient, stratified by label and site; a `split` 
   seed: 0
 
 resample:
-  size: 224               # each image is resized to a square of this many pixels
+  size: 336               # each image is resized to a square of this many pixels
+  mirror_left: true       # images whose `side` is left are mirrored, to look like right ones
 
 slices:
   image: {}               # a bag of one image
 
 backbones:                # a name on the Hugging Face hub, or a local folder
-  small: {checkpoint: facebook/dinov2-small, image_size: 224}
-  vgg16: {checkpoint: timm/vgg16.tv_in1k, image_size: 96}
-  lite: {checkpoint: vgg16-lite, image_size: 48}   # raise it if fine detail matters
-
-training:                 # shared by all experiments; each may set its own value of any key
-  pool: mean
-  batch_size: 16
-  shift: 0.05
-  zoom: 0.1
-  brightness: 0.1
+  # With a GPU, try facebook/dinov2-base. The recipe bone-scan-head has VGG models to copy.
+  small: {checkpoint: facebook/dinov2-small, image_size: 336}
 
 heads:                    # experiments on a frozen backbone, one line each
+  detectors: {slices: image, backbone: small, pool: detectors}   # a small lesion, anywhere
+  codebook: {slices: image, backbone: small, pool: codebook}     # how each part of the anatomy looks
+  grid: {slices: image, backbone: small, pool: grid}             # changes that keep to their place
   dinov2-logistic: {slices: image, backbone: small, pool: logistic}
-  vgg16-logistic: {slices: image, backbone: vgg16, pool: logistic}
-  # For the bone-scan paper's other two models, uncomment the lines for vgg16-frozen and -finetuned.
-  # vgg16-frozen: {slices: image, backbone: vgg16, hidden: 128, lr: 3e-4}
 
-finetunes:                # experiments that also train the backbone
-  vgg16-lite: {slices: image, backbone: lite, lr: 1e-3, backbone_lr: 1e-3, epochs: 40, patience: 20,
-               precision: float32}
-  # vgg16-finetuned: {slices: image, backbone: vgg16, hidden: 128, blocks: 1, start_from: vgg16-frozen, lr: 1e-5, backbone_lr: 1e-5, epochs: 10}
+finetunes: {}             # experiments that also train the backbone's last blocks
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
 auto: true                # adds the model `auto`, which weights the experiments on validation

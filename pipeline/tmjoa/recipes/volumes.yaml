@@ -20,17 +20,20 @@ resample:
 
 slices:                   # named sets of `count` slices a plane, over the middle `span` of the cube
   planes: {planes: [axial, sagittal, coronal], count: 8, span: 0.6}
-  axial: {planes: [axial], count: 8, span: 0.4}
+  # cube: {planes: [axial], count: 32, span: 1}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   small: {checkpoint: facebook/dinov2-small, image_size: 112}
+  # cnn3d: {checkpoint: cnn3d, image_size: 32}
 
 heads:                    # experiments on a frozen backbone, one line each
+  detectors: {slices: planes, backbone: small, pool: detectors}   # a small lesion, anywhere
+  codebook: {slices: planes, backbone: small, pool: codebook}     # how each part of the anatomy looks
+  grid: {slices: planes, backbone: small, pool: grid}             # changes that keep to their place
   logistic: {slices: planes, backbone: small, pool: logistic}
-  attention: {slices: planes, backbone: small, pool: attention, views: 1}
 
-finetunes:                # experiments that also train the backbone's last two blocks
-  finetune: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
+finetunes: {}             # experiments that also train the backbone, such as a 3D CNN from nothing:
+  # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
 auto: true                # adds the model `auto`, which weights the experiments on validation

@@ -7,7 +7,7 @@ import numpy as np
 from tmjoa.experiments.results import Results
 from tmjoa.features.boxes import read_box
 from tmjoa.inference.bundle import Bundle, read_bundle, read_manifest
-from tmjoa.inference.explain import explain_member
+from tmjoa.inference.explain import explain
 from tmjoa.inference.model import Model
 from tmjoa.report.context import Gallery
 from tmjoa.report.evidence import DIFFUSE_NOTE, HEAT_NOTE, activation_pictures, heat_picture
@@ -18,13 +18,14 @@ MOST_MODELS = 4
 
 
 def explanation_galleries(study: Study, results: Results, *, flat: bool) -> list[Gallery]:
-    """For the best experiment on validation or, with 2D scans, where it is cheap, the best few.
+    """For the primary model, whose scores the report leads with.
 
-    Those whose maps say little come last.
+    With 2D scans, where it is cheap, the best experiments on validation follow it.
     """
-    names = [name for name in results.analysis.names if name in results.runs]
-    names.sort(key=lambda name: _is_diffuse(read_manifest(study.bundles / name)))
-    count = MOST_MODELS if flat else 1
+    primary = results.analysis.primary
+    others = [name for name in results.analysis.names if name in results.runs and name != primary]
+    others.sort(key=lambda name: _is_diffuse(read_manifest(study.bundles / name)))
+    names, count = [primary, *others], MOST_MODELS if flat else 1
     return [gallery for name in names[:count] if (gallery := _gallery(study, results, name))]
 
 
@@ -41,17 +42,15 @@ def _gallery(study: Study, results: Results, name: str) -> Gallery | None:
     if not chosen:
         return None
     model = Model(study.bundles / name, read_bundle(study.bundles / name))
-    (member,) = model.bundle.members
+    # Each case is explained by the fold that held it out, on the slices that weigh most.
     explained = {
-        case: explain_member(
-            model,
-            member.model_copy(
-                update={"folds": [member.folds[part.fold[row]]]}
-            ),  # which held it out
-            read_box(results.boxes, results.folds.cases[case]),
-        )
+        case: each
         for case, row in chosen
+        for box in [read_box(results.boxes, results.folds.cases[case])]
+        for each in explain(model, box, int(part.fold[row]))[:1]
     }
+    if not explained:  # the uptake ratio has no network
+        return None
     pictures = [heat_picture(each, each.top_slices[0], case) for case, each in explained.items()]
     pictures += [p for case, each in explained.items() for p in activation_pictures(each, case)]
     note = f"The positive cases that it scored highest. {HEAT_NOTE}"

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from tmjoa.experiments.experiment import experiment_of
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.nets.checkpoints import BACKBONES
+from tmjoa.nets.head_spec import PATCHES
 from tmjoa.params import Params
 from tmjoa.store.code import hash_code
 from tmjoa.store.files import write_json
@@ -46,12 +47,27 @@ def all_plans(params: Params) -> Iterator[Plan]:
     for name in params.experiments:
         experiment = experiment_of(params, name)
         if name in params.heads:
-            yield Plan(f"embed@{name}", {"name": name, "features": experiment.features})
+            also = _also_embedded(params, name)
+            yield Plan(
+                f"embed@{name}", {"name": name, "features": experiment.features, "also": also}
+            )
         stage = "train" if name in params.heads else "finetune"
         yield Plan(f"{stage}@{name}", {"experiment": experiment}, [heads[name]])
     yield Plan("evaluate", {"params": params})
     drawn = [MODALITIES.module(modality), *heads.values(), *map(BACKBONES.module, BACKBONES)]
     yield Plan("report", {"params": params}, drawn)
+
+
+def _also_embedded(params: Params, name: str) -> list[str]:
+    """What other heads take from these slices and this backbone, if it is stored apart."""
+    own = params.heads[name]
+    taken = {
+        HEADS[each.pool].feature
+        for each in params.heads.values()
+        if (each.slices, each.backbone) == (own.slices, own.backbone)
+    }
+    apart = taken - {PATCHES} if HEADS[own.pool].feature == PATCHES else taken & {PATCHES}
+    return sorted(apart)
 
 
 def write_plans(study: Study, params: Params) -> None:

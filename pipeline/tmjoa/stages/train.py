@@ -5,11 +5,13 @@ from tmjoa.experiments.fitting import fitter_of
 from tmjoa.experiments.runs import write_run
 from tmjoa.experiments.training_size import write_sizes
 from tmjoa.features.embeddings import Embeddings
+from tmjoa.nets.head_spec import PATCHES
 from tmjoa.study.layout import Study
 
 
 def run(study: Study, experiment: Experiment) -> None:
-    embeddings = Embeddings.read(study.embeddings(experiment.name))
+    in_store = experiment.features.feature == PATCHES
+    embeddings = None if in_store else Embeddings.read(study.embeddings(experiment.name))
     fitter = fitter_of(study, experiment, embeddings)
     write_run(fitter, "train")
     write_sizes(fitter)

@@ -13,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
-from tmjoa.nets.checkpoints import UNTRAINED
+from tmjoa.nets.checkpoints import UNTRAINED, VOLUMETRIC
 from tmjoa.params import AUTO, MAX_BOX_VOXELS, UPTAKE_RATIO, ExperimentSettings, Params, Section
 from tmjoa.training.head import HEADS
 
@@ -115,6 +115,7 @@ def _conflicts(params: Params) -> Iterator[str]:
         yield from known(f"finetunes.{name}.start_from", finetune.start_from, params.heads)
         if finetune.pool in HEADS and not HEADS[finetune.pool].uses_loop:
             yield f"finetunes.{name}.pool: {finetune.pool} needs a frozen backbone; use heads"
+        yield from _not_a_cube(params, name)
         if head := params.heads.get(finetune.start_from or ""):
             for key in ("slices", "backbone", "pool", "hidden"):
                 if getattr(head, key) != getattr(finetune, key):
@@ -136,3 +137,16 @@ def _conflicts(params: Params) -> Iterator[str]:
     modality = MODALITIES.get(params.cohort.modality)
     if params.phantom and modality and not modality.phantom:
         yield f"phantom: there are no synthetic {params.cohort.modality}; remove this section"
+
+
+def _not_a_cube(params: Params, name: str) -> Iterator[str]:
+    """A 3D network stacks its slices again, so they must be of one plane and fill a cube."""
+    finetune = params.finetunes[name]
+    backbone, slices = params.backbones.get(finetune.backbone), params.slices.get(finetune.slices)
+    if not (backbone and slices and backbone.checkpoint in VOLUMETRIC):
+        return
+    modality, size = MODALITIES.get(params.cohort.modality), backbone.shape[0]
+    if modality and modality.flat:
+        yield f"finetunes.{name}.backbone: {backbone.checkpoint} needs 3D scans"
+    elif (len(slices.planes), slices.count) != (1, size):
+        yield f"finetunes.{name}.slices: {backbone.checkpoint} needs one plane, with count: {size}"

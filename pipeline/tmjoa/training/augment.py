@@ -1,7 +1,8 @@
-"""Random flips, turns, shifts and brightness for grey images."""
+"""Random flips, turns, shifts and brightness for grey images and boxes."""
 
 import math
 import zlib
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,16 +11,63 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from tmjoa.nets.device import device
 from tmjoa.nets.frozen import as_images
 
 if TYPE_CHECKING:
     from tmjoa.params import AugmentSettings
 
 
-def augmented_view(bag: NDArray[np.uint8], view: int, limits: "AugmentSettings") -> Tensor:
+@dataclass(frozen=True)
+class SlicedBox:
+    """Pixel (column, row) of slice n is voxel (i, j, k) = `to_box[n] @ (column, row, 0, 1)`."""
+
+    voxels: NDArray[np.uint8]  # a cube, indexed [k, j, i]
+    to_box: NDArray[np.float64]
+    pixels: int  # a side of each slice
+
+
+# What is augmented: a 3D box as a whole, or each image of a bag on its own.
+Unmoved = SlicedBox | NDArray[np.uint8]
+
+
+def augmented_view(unmoved: Unmoved, view: int, limits: "AugmentSettings") -> Tensor:
     """The bag's augmented copy of that number, by draws that its pixels alone decide."""
-    generator = torch.Generator().manual_seed(zlib.crc32(bag.tobytes(), view))
-    return augment(as_images(bag), limits, generator)
+    values = unmoved.voxels if isinstance(unmoved, SlicedBox) else unmoved
+    generator = torch.Generator().manual_seed(zlib.crc32(values.tobytes(), view))
+    return augmented_bag(unmoved, limits, generator)
+
+
+def augmented_bag(
+    unmoved: Unmoved, limits: "AugmentSettings", generator: torch.Generator
+) -> Tensor:
+    """(slices, rows, columns), in 0..1."""
+    if isinstance(unmoved, SlicedBox):
+        return move_box(unmoved, limits, generator)
+    return augment(as_images(unmoved), limits, generator)
+
+
+def move_box(box: SlicedBox, limits: "AugmentSettings", generator: torch.Generator) -> Tensor:
+    """The same slices after one turn, shift, zoom and grey change of the whole box.
+
+    A flip swaps left and right, and no other direction. There is no shear.
+    """
+    turns, shifts, (zoom, flip, gain) = torch.rand(3, 3, generator=generator) * 2 - 1
+    about = (turns * math.radians(limits.rotation_deg)).expand(3, 3)
+    motion = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3), about))
+    motion *= 1 + zoom * limits.zoom
+    if limits.flip and flip < 0:
+        motion[0] *= -1
+    size, steps = len(box.voxels), torch.arange(float(box.pixels))
+    to_box = torch.tensor(box.to_box[:, None, None, :3], dtype=torch.float32)
+    places = (
+        to_box[..., 0] * steps[:, None] + to_box[..., 1] * steps[:, None, None] + to_box[..., 3]
+    )
+    # grid_sample takes the box as -1..1, and a shift is a share of what a slice shows.
+    grid = ((2 * places + 1) / size - 1) @ motion.T + 2 * shifts * limits.shift * box.pixels / size
+    volume = as_images(box.voxels)[None, None]
+    moved = functional.grid_sample(volume, grid[None].to(device()), align_corners=False)[0, 0]
+    return (moved * float(1 + gain * limits.brightness)).clamp(0, 1)
 
 
 def augment(images: Tensor, limits: "AugmentSettings", generator: torch.Generator) -> Tensor:

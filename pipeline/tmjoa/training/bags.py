@@ -12,7 +12,7 @@ from torch import Tensor
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import spare_bytes, to_device
 from tmjoa.nets.frozen import as_images, frozen_features
-from tmjoa.training.augment import augment
+from tmjoa.training.augment import Unmoved, augmented_bag
 
 if TYPE_CHECKING:
     from tmjoa.params import AugmentSettings
@@ -23,7 +23,7 @@ class Bags(Protocol):
         """The features of `cases` as they are: float32 (bags, slices, ...) on the device."""
 
     def augmented(self, cases: Sequence[int], generator: torch.Generator) -> Tensor:
-        """The same, with each slice augmented."""
+        """The same, augmented."""
 
 
 @dataclass
@@ -36,6 +36,7 @@ class StoredBags:
     read: Callable[[int, int, Any], NDArray[Any]]
     views: int
     slices: int
+    mix_views: bool = False  # each slice draws its own view, rather than each bag
     room_bytes: int = field(default_factory=spare_bytes)
     resident: dict[tuple[int, int], Tensor] = field(default_factory=dict)
 
@@ -43,7 +44,7 @@ class StoredBags:
         return torch.stack([self._features(case, 0, slice(None)) for case in cases]).float()
 
     def augmented(self, cases: Sequence[int], generator: torch.Generator) -> Tensor:
-        drawn = torch.randint(self.views, (len(cases), self.slices), generator=generator).numpy()
+        drawn = _draw_views(self.views, len(cases), self.slices, self.mix_views, generator).numpy()
         by_slice: dict[tuple[int, int], Tensor] = {}
         for row, (case, views) in enumerate(zip(cases, drawn, strict=True)):
             for view in set(views.tolist()):
@@ -68,6 +69,7 @@ class HeldBags:
     """Vectors small enough to stay on the device: (cases, views, slices, width)."""
 
     vectors: Tensor
+    mix_views: bool = False
 
     def plain(self, cases: Sequence[int]) -> Tensor:
         return self.vectors[:, 0].index_select(0, to_device(torch.tensor(cases))).float()
@@ -76,7 +78,7 @@ class HeldBags:
         _, views, slices, _ = self.vectors.shape
         if views == 1:
             return self.plain(cases)
-        drawn = torch.randint(views, (len(cases), slices), generator=generator)
+        drawn = _draw_views(views, len(cases), slices, self.mix_views, generator)
         rows = (torch.tensor(cases)[:, None] * views + drawn) * slices + torch.arange(slices)
         chosen = self.vectors.flatten(0, 2).index_select(0, to_device(rows.flatten()))
         return chosen.float().view(*drawn.shape, -1)
@@ -87,6 +89,7 @@ class FreshBags:
     """Runs the trunk at every step, on newly augmented images."""
 
     images: Callable[[int], NDArray[np.uint8]]
+    unmoved: Callable[[int], Unmoved]
     backbone: Backbone
     tail_blocks: int
     limits: "AugmentSettings"
@@ -99,7 +102,7 @@ class FreshBags:
         return self._tokens(self._images(cases), len(cases), "float32")
 
     def augmented(self, cases: Sequence[int], generator: torch.Generator) -> Tensor:
-        images = augment(self._images(cases), self.limits, generator)
+        images = torch.cat([augmented_bag(self.unmoved(c), self.limits, generator) for c in cases])
         return self._tokens(images, len(cases), self.precision)
 
     def _images(self, cases: Sequence[int]) -> Tensor:
@@ -108,3 +111,11 @@ class FreshBags:
     def _tokens(self, images: Tensor, bags: int, precision: str) -> Tensor:
         tokens = frozen_features(self.backbone, images, self.tail_blocks, precision)["tokens"]
         return tokens.float().reshape(bags, -1, *tokens.shape[1:])
+
+
+def _draw_views(
+    views: int, bags: int, slices: int, mix: bool, generator: torch.Generator
+) -> Tensor:
+    """(bags, slices): which view each slice is taken from."""
+    drawn = torch.randint(views, (bags, slices if mix else 1), generator=generator)
+    return drawn.expand(bags, slices)

@@ -45,7 +45,11 @@ class Learner:
         val_scores = self._probabilities(network, given.val.cases)
         network.familiarity.fit(
             *(
-                over_bags(lambda x: network.vectors(x).mean(1), self.bags, cases[:FAMILIAR_BAGS])
+                over_bags(
+                    lambda x: network.bag_means(network.vectors(x)),
+                    self.bags,
+                    cases[:FAMILIAR_BAGS],
+                )
                 for cases in (given.train.cases, given.val.cases)
             )
         )
@@ -67,7 +71,7 @@ class Learner:
         if finetune := self.settings.finetune:
             backbone = self.load_backbone()
             tail = backbone.trainable_tail(finetune.blocks)
-            width = backbone.shared_tail(finetune.blocks)(bag[:1]).shape[-1]
+            width = backbone.shared_tail(finetune.blocks)(bag).shape[-1]
         else:
             width = bag.shape[-1]
         head, planes = HEADS[self.settings.pool], min(len(bag), self.planes)  # a 2D scan has one

@@ -79,4 +79,5 @@ def _augmentation(settings: "ExperimentSettings") -> str:
         return "no augmentation"
     copies = f"{settings.views - 1} stored copies" if settings.views > 2 else "one stored copy"
     how = "drawn at every step" if fresh else f"in {copies} of each image"
-    return f"augmentation ({changes}) {how}"
+    whole = ", alike for all images of a case" if settings.moves == "box" else ""
+    return f"augmentation ({changes}) {how}{whole}"

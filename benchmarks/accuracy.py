@@ -1,0 +1,127 @@
+"""Test AUCs of the default recipes, beside the baselines, through the whole product.
+
+    python -m benchmarks accuracy [SET ...] [--arms ARM ...] [--first] [--work FOLDER]
+
+The named arms are run on the named sets. The figures then cover all that the folder holds for
+those sets, so the work can be done in parts; `--arms` with no name only reads it.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.accuracy_sets import SETS, Trial, knee_learners, read_rows
+from benchmarks.accuracy_studies import ARMS, predictions_of, run_study, study_of
+from benchmarks.heat_maps import hit_rates
+from benchmarks.timing import Result
+from tmjoa.stats.roc import auc
+
+RESAMPLES = 2_000
+
+
+@dataclass(frozen=True)
+class Tested:
+    """One model's test cases in one trial, in the order of their files."""
+
+    patients: NDArray[np.str_]  # unique across cohorts
+    labels: NDArray[np.int_]
+    scores: NDArray[np.float64]
+
+
+def run(*words: str) -> Result:
+    parser = argparse.ArgumentParser("python -m benchmarks accuracy")
+    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join([*SETS, "heat-maps"]))
+    parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--first", action="store_true", help="run only a set's first split or seed")
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "tmjoa-accuracy"))
+    arguments = parser.parse_args(words)
+    work, names = arguments.work.resolve(), arguments.sets or [*SETS, "heat-maps"]
+    if unknown := set(names) - {*SETS, "heat-maps"}:
+        parser.error(f"there is no set {min(unknown)}")
+    result: Result = {}
+    for name in (name for name in names if name in SETS):
+        trials = list(SETS[name](work / "cohorts"))
+        for arm in (ARMS[arm] for arm in arguments.arms):
+            for trial in islice(trials, 1 if arguments.first else None):
+                if trial.recipe in arm.recipes:
+                    run_study(work, trial, arm)
+        result |= {f"{name} {key}": value for key, value in _figures(work, name, trials).items()}
+    if "heat-maps" in names:
+        trial = next(SETS["mild"](work / "cohorts"))
+        if not predictions_of(work, trial, ARMS["ours"]).exists():
+            run_study(work, trial, ARMS["ours"])
+        result |= hit_rates(study_of(work, trial, ARMS["ours"]) / "models" / "bundles")
+    return result
+
+
+def _figures(work: Path, name: str, trials: Sequence[Trial]) -> Result:
+    tested: dict[str, dict[str, Tested]] = {}
+    for arm in ARMS.values():
+        for trial in (each for each in trials if predictions_of(work, each, arm).exists()):
+            rows = [
+                row for row in read_rows(predictions_of(work, trial, arm)) if row["split"] == "test"
+            ]
+            for model in (model for model in arm.models if model in rows[0]):
+                tested.setdefault(arm.models[model], {})[trial.name] = _tested(rows, model)
+
+    result: Result = {}
+    ours = tested.get("ours", {})
+    for model, by_trial in tested.items():
+        each = ", ".join(f"{auc(one.labels, one.scores):.3f}" for one in by_trial.values())
+        result[model] = (
+            f"{_mean_auc([(1, one) for one in by_trial.values()], len(by_trial))}; each {each}"
+        )
+        if model != "ours" and (shared := [trial for trial in by_trial if trial in ours]):
+            terms = [term for t in shared for term in ((1, ours[t]), (-1, by_trial[t]))]
+            result[f"ours less {model}"] = _mean_auc(terms, len(shared))
+    for trial in (trial for trial in trials if trial.name in ours):
+        metrics = study_of(work, trial, ARMS["ours"]) / "metrics" / "experiments" / "auto.json"
+        result[f"ours val.auc in {trial.name}"] = json.loads(metrics.read_bytes())["val"]["auc"]
+    if name == "knees" and ours:
+        unseen = [(1, _without(one, knee_learners(0))) for one in ours.values()]
+        result["ours, on patients who guided no choice"] = _mean_auc(unseen, len(unseen))
+    return result
+
+
+def _tested(rows: Sequence[dict[str, str]], model: str) -> Tested:
+    rows = sorted(rows, key=lambda row: row["path"])
+    return Tested(
+        np.array([f"{Path(row['path']).parents[1].name}/{row['patient']}" for row in rows]),
+        np.array([int(row["label"]) for row in rows]),
+        np.array([float(row[model]) for row in rows]),
+    )
+
+
+def _without(tested: Tested, patients: set[str]) -> Tested:
+    kept = np.array([patient.partition("/")[2] not in patients for patient in tested.patients])
+    return Tested(tested.patients[kept], tested.labels[kept], tested.scores[kept])
+
+
+def _mean_auc(terms: Sequence[tuple[int, Tested]], trials: int) -> str:
+    """The signed sum of AUCs over `trials`, with a 95% interval from resampling patients.
+
+    A patient is drawn once for all terms, which pairs the models and allows for overlapping splits.
+    """
+    patients = np.unique(np.concatenate([tested.patients for _, tested in terms]))
+    places = [np.searchsorted(patients, tested.patients) for _, tested in terms]
+
+    def figure(counts: NDArray[np.int_]) -> float:
+        return (
+            sum(
+                sign * auc(one.labels.repeat(counts[place]), one.scores.repeat(counts[place]))
+                for (sign, one), place in zip(terms, places, strict=True)
+            )
+            / trials
+        )
+
+    even = np.full(len(patients), 1 / len(patients))
+    drawn = np.random.default_rng(0).multinomial(len(patients), even, RESAMPLES)
+    low, high = np.quantile([figure(counts) for counts in drawn], [0.025, 0.975])
+    return f"{figure(np.ones(len(patients), int)):.3f} ({low:.3f} to {high:.3f})"

@@ -1,0 +1,130 @@
+"""The cohorts of the accuracy benchmark, each with a test set that was fixed before any search.
+
+Heads and settings were chosen on the 150 learning patients of the knees' split 0, on phantoms of
+the seeds 11 and 12, and on MedMNIST's training and validation parts.
+"""
+
+import csv
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tmjoa.api.import_cohort import import_cohort
+from tmjoa.phantom.cbct import write_cohort
+
+DATA = Path(os.environ.get("TMJOA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+KNEE_SPLITS, KNEE_LEARNERS = 4, 150
+MILD_SEEDS, HARD_SEED = (101, 102, 103, 104), 105
+PHANTOM_PATIENTS, PHANTOM_LEARNERS = 100, 60
+
+Rows = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One study: its sheet, its recipe, and what it changes in that recipe's sections."""
+
+    name: str
+    sheet: Path
+    recipe: str
+    settings: Mapping[str, Mapping[str, str]]
+
+
+def knees(folder: Path) -> Iterator[Trial]:
+    for split in range(KNEE_SPLITS):
+        yield Trial(
+            f"knees-{split}", _write(folder / f"knees-{split}.csv", _knees(split)), "images", {}
+        )
+
+
+def shuffled_knees(folder: Path) -> Iterator[Trial]:
+    """Split 0, with each patient's pair of labels given to another patient."""
+    rows = _knees(0)
+    patients = sorted({row["patient"] for row in rows})
+    donor = dict(zip(patients, np.random.default_rng(0).permutation(patients), strict=True))
+    labels = {(row["patient"], row["side"]): row["label"] for row in rows}
+    rows = [row | {"label": labels[donor[row["patient"]], row["side"]]} for row in rows]
+    yield Trial("shuffled-0", _write(folder / "shuffled.csv", rows), "images", {})
+
+
+def knee_learners(split: int) -> set[str]:
+    patients = sorted({row["patient"] for row in read_rows(DATA / "knees" / "cohort.csv")})
+    return set(np.random.default_rng(split).permutation(patients)[:KNEE_LEARNERS])
+
+
+def phantoms(name: str, seeds: Sequence[int], learners: int, folder: Path) -> Iterator[Trial]:
+    """The first `learners` patients learn. The last 40 test, however many learn."""
+    for seed in seeds:
+        rows = [
+            row | {"split": "train" if number < learners else "test"}
+            for row in _phantoms(folder, seed)
+            if not learners <= (number := int(row["patient"][1:])) < PHANTOM_LEARNERS
+        ]
+        sheet = _write(folder / f"{name}-{seed}.csv", rows)
+        yield Trial(sheet.stem, sheet, "cbct", {"resample": {"single_joint": "middle"}})
+
+
+def other_scanner(folder: Path) -> Iterator[Trial]:
+    sheet = _write(folder / "scanner.csv", _phantoms(folder, MILD_SEEDS[0]))
+    settings = {"resample": {"single_joint": "middle"}, "split": {"protocol": "scanner"}}
+    yield Trial(f"scanner-{MILD_SEEDS[0]}", sheet, "cbct", settings)
+
+
+def medmnist(file: str, recipe: str, folder: Path) -> Iterator[Trial]:
+    sheet = folder / file / "cohort.csv"
+    if not sheet.exists():
+        import_cohort("medmnist", DATA / "medmnist" / f"{file}.npz", sheet.parent)
+    yield Trial(file, sheet, recipe, {})
+
+
+SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
+    "knees": knees,
+    "shuffled": shuffled_knees,
+    "mild": partial(phantoms, "mild", MILD_SEEDS, PHANTOM_LEARNERS),
+    "few": partial(phantoms, "few", MILD_SEEDS, 25),
+    "scanner": other_scanner,
+    "hard": partial(phantoms, "hard", [HARD_SEED], PHANTOM_LEARNERS),
+    "breast": partial(medmnist, "breastmnist", "images"),
+    "adrenal": partial(medmnist, "adrenalmnist3d_64", "volumes"),
+}
+
+
+def read_rows(table: Path) -> Rows:
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _knees(split: int) -> Rows:
+    """The label alone: the sheet's grades are left out."""
+    learners = knee_learners(split)
+    return [
+        {name: row[name] for name in ("patient", "side", "label")}
+        | {"path": str((DATA / "knees" / row["path"]).resolve())}
+        | {"split": "train" if row["patient"] in learners else "test"}
+        for row in read_rows(DATA / "knees" / "cohort.csv")
+    ]
+
+
+def _phantoms(folder: Path, seed: int) -> Rows:
+    """Mild lesions only. Paths are relative to `folder`, where the sheets are."""
+    listing = folder / f"phantoms-{seed}" / "rows.csv"
+    if not listing.exists():
+        hard = seed == HARD_SEED
+        drawn = write_cohort(
+            listing.parent, patients=PHANTOM_PATIENTS, seed=seed, grades=["mild"], hard=hard
+        )
+        _write(listing, [{name: str(cell) for name, cell in row.items()} for row in drawn])
+    return [row | {"path": f"{listing.parent.name}/{row['path']}"} for row in read_rows(listing)]
+
+
+def _write(sheet: Path, rows: Rows) -> Path:
+    sheet.parent.mkdir(parents=True, exist_ok=True)
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return sheet

@@ -1,0 +1,105 @@
+"""One study of the accuracy benchmark, run as a user would: `tmjoa init`, then `dvc repro`."""
+
+import copy
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from benchmarks.accuracy_sets import Trial
+
+REPOSITORY = Path(__file__).parents[1]
+RELEASE = "be3d524"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A version of tmjoa, and which of its models are scored.
+
+    `models` maps a model to its name in the results. For each recipe that the arm applies to,
+    `recipes` has the sections that it replaces.
+    """
+
+    name: str
+    models: Mapping[str, str]
+    recipes: Mapping[str, Mapping[str, object]]
+    revision: str | None = None
+
+
+def _cnn3d(size: int, field: float) -> dict[str, object]:
+    """The lines that the recipes have commented out, with one validation part for one fit."""
+    training = {"lr": 1e-3, "backbone_lr": 1e-3, "shift": 0.05, "precision": "float32"}
+    return {
+        "split": {"val": 0.2},
+        "slices": {"cube": {"planes": ["axial"], "count": size, "field": field, "span": 1}},
+        "backbones": {"cnn3d": {"checkpoint": "cnn3d", "image_size": size}},
+        "heads": {},
+        "finetunes": {"cnn3d": {"slices": "cube", "backbone": "cnn3d", "pool": "mean", **training}},
+        "auto": False,
+    }
+
+
+_AS_SHIPPED: dict[str, Mapping[str, object]] = {"cbct": {}, "images": {}, "volumes": {}}
+ARMS = {
+    arm.name: arm
+    for arm in (
+        # The paper's fine-tune is no candidate of `auto`, so leaving it out changes no score.
+        Arm("ours", {"auto": "ours"}, _AS_SHIPPED | {"cbct": {"finetunes": {}}}),
+        Arm("released", {"auto": "released", "paper": "paper"}, _AS_SHIPPED, RELEASE),
+        Arm("cnn3d", {"cnn3d": "cnn3d"}, {"cbct": _cnn3d(48, 0.7), "volumes": _cnn3d(32, 1)}),
+    )
+}
+
+
+def study_of(work: Path, trial: Trial, arm: Arm) -> Path:
+    return work / arm.name / trial.name
+
+
+def predictions_of(work: Path, trial: Trial, arm: Arm) -> Path:
+    return study_of(work, trial, arm) / "data" / "predictions.csv"
+
+
+def run_study(work: Path, trial: Trial, arm: Arm) -> None:
+    """Run as far as the predictions. The studies of an arm share one feature store."""
+    study, store = study_of(work, trial, arm), work / arm.name / "store"
+    code = _checkout(work, arm.revision) if arm.revision else REPOSITORY
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PYTHONPATH": str(code / "pipeline"), "PATH": path}
+
+    def call(*command: str | Path, folder: Path) -> None:
+        subprocess.run(
+            [sys.executable, "-m", *command],
+            cwd=folder,
+            env=environment,
+            stdout=sys.stderr,
+            check=True,
+        )
+
+    if study.exists():
+        shutil.rmtree(study)
+    call("tmjoa", "init", study, "--cohort", trial.sheet, "--recipe", trial.recipe, folder=work)
+    store.mkdir(exist_ok=True)
+    (study / "features" / "store").symlink_to(store, target_is_directory=True)
+    yaml = YAML()
+    params = yaml.load(study / "params.yaml")
+    params.update(copy.deepcopy(arm.recipes[trial.recipe]))
+    for section, values in trial.settings.items():
+        params[section].update(values)
+    yaml.dump(params, study / "params.yaml")
+    call("dvc", "repro", "evaluate", folder=study)
+
+
+def _checkout(work: Path, revision: str) -> Path:
+    folder = work / revision
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", revision, "pipeline"], cwd=REPOSITORY)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    return folder

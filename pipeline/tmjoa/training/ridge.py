@@ -1,0 +1,60 @@
+"""Fitting a classifier that pools patch tokens without labels, and is linear from there on."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from tmjoa.nets.patches import DepthwiseClassifier
+from tmjoa.training.head import FitInput
+from tmjoa.training.loop import over_bags
+
+SAMPLED_PATCHES = 20_000  # over a hundred for each component or word that is fitted to them
+SAMPLED_BAGS = 200
+# The penalty, as a share of the cases' mean squared length. With far more features than cases it
+# hardly matters: from 0.1 to 1, cross-validated AUCs differed by about 0.01.
+PENALTY = 0.3
+
+
+def sample_patches(given: FitInput) -> Tensor:
+    """Random stored tokens of the training cases: (count, width)."""
+    generator, cases = torch.Generator().manual_seed(given.seed), given.train.cases
+    chosen = torch.randperm(len(cases), generator=generator)[:SAMPLED_BAGS].tolist()
+    count, samples = math.ceil(SAMPLED_PATCHES / len(chosen)), []
+    for index in chosen:
+        tokens = given.bags.plain([cases[index]]).flatten(0, -2)
+        samples.append(tokens[torch.randperm(len(tokens), generator=generator)[:count]])
+    return torch.cat(samples)
+
+
+@torch.no_grad()
+def fit_output(classifier: DepthwiseClassifier, given: FitInput, *, reweigh: bool) -> None:
+    """Set the output layer by ridge regression on the pooled training bags.
+
+    With `reweigh` it is fitted twice. The second time, each pooled vector is scaled by how much
+    the first fit leant on it, so that the few places that show disease are not drowned by the rest.
+    """
+    pooled = over_bags(lambda x: classifier.pooled(x, "float32"), given.bags, given.train.cases)
+    mean = pooled.mean(0).cpu()
+    groups = pooled.cpu().sub_(mean).unflatten(1, (-1, classifier.components))
+    labels = torch.tensor(given.train.labels).double()
+    # This is the first Newton step of a logistic regression, so the result is on a logit's scale.
+    targets = (labels - labels.mean()) / labels.var(correction=0)
+    weights = _ridge(groups, targets)
+    if reweigh:
+        use = weights.square().sum(1) / torch.linalg.vector_norm(groups, dim=(0, 2)).square().add(
+            1e-6
+        )
+        scales = (use / use.max().clamp(min=1e-30))[:, None]
+        weights = scales * _ridge(groups.mul_(scales), targets)
+    weights = weights.view(1, -1)
+    classifier.output.load_state_dict({"weight": weights, "bias": -weights @ mean})
+
+
+def _ridge(centred: Tensor, targets: Tensor) -> Tensor:
+    """Weights shaped like one case of `centred`, solved over the cases, which are the fewer."""
+    rows = centred.flatten(1)
+    products = (rows @ rows.T).double()
+    products.diagonal().add_(PENALTY * products.diagonal().mean() + 1e-12)
+    per_case: Tensor = torch.linalg.solve(products, targets)
+    return (per_case.float() @ rows).view(centred.shape[1:])
