@@ -96,6 +96,12 @@ def test_models_with_the_same_ranking_do_not_differ():
     assert delong(labels, np.vstack([scores, 2 * scores]), patients).paired_test(0, 1)[2] == 1
 
 
+def test_a_differences_interval_stays_within_what_is_possible():
+    scores = np.array([[1.0, 2, 3, 4, 5, 6], [6, 5, 3, 4, 2, 1]])
+    difference = delong(np.arange(6) > 2, scores, np.arange(6)).paired_test(0, 1)[0]
+    assert difference.low < difference.value < difference.high == 1
+
+
 def test_holm_steps_down_and_skips_missing_tests():
     adjusted = holm([0.04, np.nan, 0.01, 0.03, 0.6])
     assert adjusted == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)

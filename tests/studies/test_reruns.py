@@ -69,6 +69,9 @@ def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(stu
     printed = study.run("tmjoa", "compare", "before", "faster").stdout
     assert all(words in printed for words in (f"{old:.3f}", f"{new:.3f}", "test set is sealed"))
     study.set("evaluate.sealed", False)
+    study.run("git", "checkout", "--force", "before")
+    assert "checked out" in study.run("tmjoa", "compare", "faster", fails=True).stderr
+    study.run("git", "checkout", "faster")
     assert "no branch" in study.run("tmjoa", "compare", "typo", fails=True).stderr
 
 

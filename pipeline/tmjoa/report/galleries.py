@@ -57,4 +57,4 @@ def _gallery(study: Study, results: Results, name: str) -> Gallery | None:
     note += f" {DIFFUSE_NOTE}" * _is_diffuse(model.bundle)
     if sparsities := [each.sparsity for each in explained.values() if each.sparsity is not None]:
         note += f" Mean sparsity of their activation maps: {fmean(sparsities):.0%}."
-    return Gallery(f"Where {name} looks", pictures, note)
+    return Gallery(f"Where {analysis.title(name)} looks", pictures, note)

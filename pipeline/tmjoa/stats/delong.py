@@ -43,8 +43,8 @@ class Areas:
             return Estimate(0.0), 0.0, 1.0
         error = math.sqrt(variance) if variance >= NEGLIGIBLE else math.nan
         z = difference / error
-        interval = Estimate(difference, difference - Z * error, difference + Z * error)
-        return interval, z, math.erfc(abs(z) / math.sqrt(2))
+        low, high = np.clip([difference - Z * error, difference + Z * error], -1, 1).tolist()
+        return Estimate(difference, low, high), z, math.erfc(abs(z) / math.sqrt(2))
 
 
 def delong(labels: Flags, scores: Floats, clusters: Ints) -> Areas:
