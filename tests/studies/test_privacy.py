@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import docx
 import pytest
 
 from tests.imaging.scan_builders import dicom_slices, toy_scan, write_dicom
@@ -51,6 +52,8 @@ def test_the_report_uses_pseudonyms_and_counts_exclusions_by_scanner(study):
     assert "CANARY scans" not in page
     assert "CANARY moved" not in page
     assert "CANARY" not in (study.root / "reports/tables/predictions.csv").read_text("utf-8")
+    word = docx.Document(study.root / "reports/manuscript.docx")
+    assert not [paragraph for paragraph in word.paragraphs if "CANARY" in paragraph.text]
     assert "CANARY13" in (study.root / "reports/pseudonyms.csv").read_text(encoding="utf-8")
     assert study.metrics("inputs")["excluded"] == {"positive": 0, "negative": 1, "unlabelled": 0}
     checked = study.run("tmjoa", "check", "CANARY.csv").stdout

@@ -98,6 +98,7 @@ def test_the_table_of_predictions_marks_training_scans_and_can_keep_to_unlabelle
         tested[0],
         tested[-1] | {"label": "", "patient": "=new", "visit": "second"},
         validated | {"label": ""},
+        tested[1] | {"label": "", "patient": validated["patient"], "visit": "later"},
         validated | {"label": "", "patient": "broken", "path": tmp_path / "empty.nii"},
     ]
     columns = ("patient", "visit", "side", "path", "label")
@@ -107,12 +108,13 @@ def test_the_table_of_predictions_marks_training_scans_and_can_keep_to_unlabelle
     assert [[row[c] for c in (*columns[:3], "used_in_training")] for row in written] == [
         ["'=new", "second", tested[-1]["side"], "no"],
         [validated["patient"], "", validated["side"], "yes"],
+        [validated["patient"], "later", tested[1]["side"], "same patient"],
         ["broken", "", validated["side"], ""],
     ]
     assert float(written[0]["probability"]) == pytest.approx(
         float(tested[-1]["logistic"]), abs=1e-3
     )
-    assert (written[2]["result"], "empty" in written[2]["remarks"]) == ("not scored", True)
+    assert (written[3]["result"], "empty" in written[3]["remarks"]) == ("not scored", True)
     with pytest.raises(UserError, match="would replace the sheet"):
         tmjoa.predict("logistic", sheet=sheet, csv=sheet)
     with pytest.raises(UserError, match=r"cohort\.csv has no row without a label"):

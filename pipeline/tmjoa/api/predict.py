@@ -10,14 +10,13 @@ from tmjoa.api.requests import misnamed, with_named_sides
 from tmjoa.api.scan_paths import Scans, as_paths, output_name
 from tmjoa.cohort.folders import scans_in
 from tmjoa.cohort.rows import Row, group_rows
-from tmjoa.cohort.sheet import read_sheet
+from tmjoa.cohort.sheet import Sheet, read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, Scored, score_scans
-from tmjoa.params import CohortSettings
 from tmjoa.study.cohort import stop_on
 from tmjoa.study.layout import Study
 from tmjoa.study.sheet_setup import Options
@@ -74,12 +73,15 @@ def predict(
     if len(paths) > 1 and (wanted.centre_lps or wanted.landmarks or wanted.mask):
         raise UserError("A centre, markups file or mask belongs to one scan. Use --sheet for many.")
     rows: list[Row] = []
+    by_patient: dict[str, list[Row]] = {}
     if sheet:
         read_as, _ = sheet_settings(bundle, Path(sheet), settings or {})
         folder_of_scans = (
             own.scans if own and Path(sheet).resolve() == own.sheet.resolve() else None
         )
-        rows = _rows(Path(sheet), paths, read_as, folder_of_scans, unlabelled=unlabelled)
+        read = read_sheet(Path(sheet), read_as, scans=folder_of_scans, labelled=False)
+        rows = _wanted_rows(Path(sheet), read, paths, unlabelled=unlabelled)
+        by_patient = group_rows(read.rows, lambda row: row.patient)
         requests = requests_for(rows)
     elif paths:
         requests = [Request(path, series, (wanted,)) for path in paths]
@@ -98,7 +100,8 @@ def predict(
         )
         results += [each if isinstance(each, Refusal) else each[0] for each in outcomes]
         if csv:
-            lines += lines_of(outcomes, by_scan.get((request.scan, request.series), []), bundle)
+            asking = by_scan.get((request.scan, request.series), [])
+            lines += lines_of(outcomes, asking, by_patient, bundle)
         if report:
             from tmjoa.report.scan import write_scan_report
 
@@ -117,10 +120,7 @@ def requests_for(rows: Iterable[Row]) -> list[Request]:
     ]
 
 
-def _rows(
-    sheet: Path, only: list[Path], settings: CohortSettings, scans: Path | None, *, unlabelled: bool
-) -> list[Row]:
-    read = read_sheet(sheet, settings, scans=scans, labelled=False)
+def _wanted_rows(sheet: Path, read: Sheet, only: list[Path], *, unlabelled: bool) -> list[Row]:
     rows = [row for row in read.rows if not row.exclude]
     passed_over = set()
     if chosen := {path.resolve() for path in only}:

@@ -1,6 +1,6 @@
 """Predictions as a CSV file, under the user's own ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tmjoa.cohort.rows import Row
@@ -27,15 +27,23 @@ def check_destination(path: Path, sheets: Sequence[Path]) -> None:
 
 
 def lines_of(
-    outcomes: Sequence[Scored | Refusal], rows: Sequence[Row], bundle: Bundle
+    outcomes: Sequence[Scored | Refusal],
+    rows: Sequence[Row],
+    by_patient: Mapping[str, Sequence[Row]],
+    bundle: Bundle,
 ) -> list[list[object]]:
-    """A line for each result of one scan. `rows` are the sheet's for that scan, if there is one."""
+    """A line for each result of one scan.
+
+    With a sheet, `rows` are those that asked for the results, and `by_patient` holds all its rows.
+    """
     results = [each if isinstance(each, Refusal) else each[0] for each in outcomes]
-    scored = [each for each in outcomes if not isinstance(each, Refusal)]
-    hashes = {case.origin.scan_identity for _, case in scored}
-    if scored and bundle.format == 1:  # which knows scans by their files alone
-        hashes.add(hash_group(scan_files(scored[0][0].scan)))
-    seen = not hashes.isdisjoint(bundle.trained_on)
+    cases = [each[1] for each in outcomes if not isinstance(each, Refusal)]
+    identities = {case.origin.scan_identity for case in cases}
+    others = {other.path for row in rows if row.patient for other in by_patient[row.patient]}
+    if identities & set(bundle.trained_on) or _trained_on(results[0].scan, bundle):
+        used = "yes"
+    else:
+        used = "same patient" if any(_trained_on(path, bundle) for path in others) else "no"
     lines: list[list[object]] = []
     for place, result in enumerate(results):
         # One row without a side can stand for both joints of a head.
@@ -44,12 +52,19 @@ def lines_of(
         who = [row.patient, row.visit or row.date] if row else [None, None]
         if isinstance(result, Prediction):
             call = "positive" if result.positive else "negative"
-            found = [result.probability, result.threshold, call, "yes" if seen else "no"]
+            found = [result.probability, result.threshold, call, used]
             remarks = " ".join(result.flags)
         else:
             found, remarks = [None, None, "not scored", None], result.reason
         lines.append([*who, result.side, result.scan, *found, remarks, bundle.notice])
     return lines
+
+
+def _trained_on(scan: Path, bundle: Bundle) -> bool:
+    try:
+        return hash_group(scan_files(scan)) in bundle.trained_on
+    except (OSError, UserError):
+        return False  # a scan that cannot be read has trained nothing
 
 
 def write_table(path: Path, lines: Sequence[Sequence[object]]) -> None:

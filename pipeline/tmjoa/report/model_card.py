@@ -6,7 +6,7 @@ from tmjoa.experiments.results import Results
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.inference.bundle import notice
 from tmjoa.params import Params
-from tmjoa.report.cells import counted, in_print, number
+from tmjoa.report.cells import counted, in_print, listed, number
 from tmjoa.report.methods import label_meaning
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 
@@ -32,9 +32,9 @@ def _cohort(analysis: Analysis, unit: str) -> str:
         f"It was developed on {counted(len(used), unit)} ({used.sum():,} positive) of "
         f"{counted(patients, 'patient')}."
     )
-    for column in ("site", "scanner"):
-        if count := len(set(cases.text(column)[seen]) - {""}):
-            text += f" They came from {counted(count, column)}."
+    counts = {column: len(set(cases.text(column)[seen]) - {""}) for column in ("site", "scanner")}
+    if sources := [counted(count, column) for column, count in counts.items() if count]:
+        text += f" They came from {listed(sources)}."
     if quartiles := analysis.cohort.age_quartiles:
         low, median, high = quartiles[0]
         text += f" The study's median age was {median:.3g} years (IQR {low:.3g} to {high:.3g})."
