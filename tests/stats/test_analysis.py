@@ -118,6 +118,6 @@ def test_what_goes_to_git_names_nobody_and_traces_the_curve():
     figures, rows = model_metrics(analysis, "model-0"), roc_rows(analysis)
     text = json.dumps([figures, rows])
     assert not any(word in text for word in ("CANARY", "clinic", "Alpha"))
-    x, y = zip(*((r["fpr"], r["tpr"]) for r in rows if r["model"] == "model-0"), strict=True)
+    x, y = zip(*(point for model, *point in rows if model == "model-0"), strict=True)
     assert len(x) == 51
     assert np.trapezoid(y, x) == pytest.approx(figures["test"]["auc"], abs=0.005)

@@ -10,11 +10,12 @@ from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.params import EvaluateSettings
 from tmjoa.stats.analysis import Analysis
+from tmjoa.stats.estimate import Figures
 from tmjoa.stats.table import analyse_scores, as_json, table_notes
 from tmjoa.study.cohort import stop_on
 
 
-def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) -> dict[str, Any]:
+def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) -> Figures:
     """The statistics of a study, for anyone's scores.
 
     Args:

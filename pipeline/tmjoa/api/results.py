@@ -1,13 +1,16 @@
 """A study's scores."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tmjoa.store.files import read_json
 from tmjoa.study.freshness import current_run
 from tmjoa.study.layout import Study
 
+if TYPE_CHECKING:
+    from tmjoa.stats.estimate import Figures
 
-def results() -> dict[str, dict[str, Any]]:
+
+def results() -> dict[str, "Figures"]:
     """Each model's figures by its name, best on validation first.
 
     It takes no arguments: the study is the one around the working directory. If its settings,

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from tmjoa.api.models import bundle_folder, sheet_settings
 from tmjoa.api.predict import requests_for
@@ -23,6 +22,7 @@ from tmjoa.report.study import write_report
 from tmjoa.report.validation_folder import mark_folder, validation_folder
 from tmjoa.stats.analysis import analyse, model_metrics
 from tmjoa.stats.decisions import Outcome
+from tmjoa.stats.estimate import Figures
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
 from tmjoa.study.run_identity import cohort_hash
@@ -39,7 +39,7 @@ def validate(
     *,
     show_pictures: bool = False,
     **settings: object,
-) -> dict[str, Any]:
+) -> Figures:
     """Test a finished model on an outside cohort. Writes a report, and returns its figures.
 
     The preprocessing, calibration and threshold are the bundle's; nothing is fitted.

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -19,6 +19,9 @@ from tmjoa.cli.sheet_setup import (
     Positive,
     sheet_options,
 )
+
+if TYPE_CHECKING:
+    from tmjoa.stats.estimate import Figures
 
 SHOWN_ROWS = 12
 LABELS = {1: "positive", 0: "negative", None: "unlabelled"}
@@ -150,7 +153,7 @@ def evaluate(
         print(f"Note: {note}")
 
 
-def _print_models(models: dict[str, dict[str, Any]]) -> None:
+def _print_models(models: dict[str, "Figures"]) -> None:
     names = ("auc", "sensitivity", "specificity")
     rows = [
         [model, *(with_interval(figures[name], figures.get(f"{name}_ci")) for name in names)]

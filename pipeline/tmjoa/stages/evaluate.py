@@ -74,7 +74,7 @@ def _write_predictions(study: Study, results: Results) -> None:
 def _write_plots(study: Study, results: Results) -> None:
     folder = empty_folder(study.metrics / "plots")
     mark = " (synthetic)" * results.folds.synthetic
-    roc = [[row["model"] + mark, row["fpr"], row["tpr"]] for row in roc_rows(results.analysis)]
+    roc = [[model + mark, fpr, tpr] for model, fpr, tpr in roc_rows(results.analysis)]
     write_csv(folder / "roc.csv", ["model", "fpr", "tpr"], roc)
     names = ["epoch", "train_loss", "val_loss", "val_auc"]
     curves = [

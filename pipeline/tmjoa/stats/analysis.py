@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from tmjoa.stats.cases import Cases
 from tmjoa.stats.comparisons import Comparison, compare
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.demographics import CohortTable, cohort_table
-from tmjoa.stats.estimate import Estimate, plain
+from tmjoa.stats.estimate import Estimate, Figures, plain
 from tmjoa.stats.parts import Part, by_visit, gather
 from tmjoa.stats.performance import Performance, measure
 from tmjoa.stats.readers import Agreement, ReaderComparison, agreements, compare_readers
@@ -259,9 +259,9 @@ def _check_names(titles: Mapping[str, str], known: list[str]) -> None:
         raise UserError(f"Two models or readers would both be called {twice[0]!r}. Rename one.")
 
 
-def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
+def model_metrics(analysis: Analysis, name: str) -> Figures:
     """Return one model's figures for git: totals only, with no id, site or scanner name."""
-    figures: dict[str, Any] = {"primary": name == analysis.primary}
+    figures: Figures = {"primary": name == analysis.primary}
     figures["val"], figures["test"] = {"auc": None}, {"auc": None}
     for role, part in analysis.parts.items():
         figures[role] = {**analysis.performance[role][name].estimates, **part.counts}
@@ -282,7 +282,7 @@ def model_metrics(analysis: Analysis, name: str) -> dict[str, Any]:
     return dict(plain(figures, DIGITS))
 
 
-def headline_metrics(analysis: Analysis, name: str) -> dict[str, object]:
+def headline_metrics(analysis: Analysis, name: str) -> Figures:
     """Return the few of those figures that `dvc metrics diff` and `dvc exp show` list."""
     figures = model_metrics(analysis, name)
     return {
@@ -291,13 +291,13 @@ def headline_metrics(analysis: Analysis, name: str) -> dict[str, object]:
     }
 
 
-def roc_rows(analysis: Analysis) -> list[dict[str, Any]]:
-    """Return `{model, fpr, tpr}` rows of the shown part's ROC curves, on a fixed grid of `fpr`."""
+def roc_rows(analysis: Analysis) -> list[tuple[str, float, float]]:
+    """Return (model, fpr, tpr) rows of the shown part's ROC curves, on a fixed grid of `fpr`."""
     part = analysis.part
     if not has_both_classes(part.labels):
         return []
     return [
-        {"model": name, "fpr": float(fpr), "tpr": round(float(tpr), DIGITS)}
+        (name, float(fpr), round(float(tpr), DIGITS))
         for name, scores in zip(analysis.names, part.scores, strict=True)
         for fpr, tpr in zip(ROC_GRID, sensitivity_at(part.labels, scores, ROC_GRID), strict=True)
     ]

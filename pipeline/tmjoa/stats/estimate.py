@@ -10,6 +10,9 @@ TAIL = 0.025
 Z = 1.959963984540054  # the normal quantile that leaves TAIL above it
 NO_WIDTH = 1e-6  # resampled figures are float32, so this much is rounding
 
+# JSON as the commands print it and metrics/ holds it. Its keys are the user's models and groups.
+Figures = dict[str, Any]
+
 
 class Estimate(NamedTuple):
     """A value and its 95% interval."""
@@ -48,7 +51,7 @@ def plain(value: Any, digits: int | None = None) -> Any:
     An estimate under the key `auc` becomes `auc` and `auc_ci`. Small p-values keep their digits.
     """
     if isinstance(value, Mapping):
-        flat: dict[str, Any] = {}
+        flat: Figures = {}
         for key, item in value.items():
             if isinstance(item, Estimate):
                 flat[key] = item.value

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from tmjoa.params import EvaluateSettings
 from tmjoa.stats.analysis import Analysis, analyse
 from tmjoa.stats.cases import Cases, Column
 from tmjoa.stats.decisions import Outcome, choose_threshold
-from tmjoa.stats.estimate import Estimate, plain
+from tmjoa.stats.estimate import Estimate, Figures, plain
 from tmjoa.stats.performance import RATES, Performance
 from tmjoa.stats.roc import Texts, has_both_classes
 
@@ -47,7 +46,7 @@ def analyse_scores(
     return replace(analysis, thresholds_from_shown=tuning == shown)
 
 
-def as_json(analysis: Analysis) -> dict[str, Any]:
+def as_json(analysis: Analysis) -> Figures:
     """Return the JSON of `tmjoa evaluate`."""
     result = {
         **analysis.part.counts,
@@ -68,18 +67,18 @@ def _roles(split: Column | None, rows: int) -> Texts:
     return np.where(unmarked, "none" if "test" in marked else "test", marked)
 
 
-def _figures(performance: Performance) -> dict[str, Any]:
+def _figures(performance: Performance) -> Figures:
     """`auc_ci` is the symmetric interval, so that it can be checked against pROC."""
     kept = {name: performance[name] for name in ("average_precision", *RATES)}
     auc = _logit_auc(performance["auc"]) | {"auc": performance["auc_symmetric"]}
     return auc | kept | performance.confusion
 
 
-def _logit_auc(auc: Estimate) -> dict[str, Any]:
+def _logit_auc(auc: Estimate) -> Figures:
     return {"auc": auc.value, "auc_logit_ci": auc.interval}
 
 
-def _model(analysis: Analysis, name: str) -> dict[str, Any]:
+def _model(analysis: Analysis, name: str) -> Figures:
     model = analysis.names.index(name)
     performance, scores = analysis.performance[analysis.shown][name], analysis.part.scores[model]
     figures = _figures(performance)
@@ -99,7 +98,7 @@ def _model(analysis: Analysis, name: str) -> dict[str, Any]:
     return figures
 
 
-def _details(analysis: Analysis) -> dict[str, Any]:
+def _details(analysis: Analysis) -> Figures:
     """Subgroups and readers are compared with the primary model."""
     return {
         "versus_primary": [asdict(found) for found in analysis.differences.values()],

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tmjoa.cohort.columns import header_key
-from tmjoa.cohort.importers.imported import Imported, write_cohort
+from tmjoa.cohort.importers.imported import Cells, Imported, write_cohort
 from tmjoa.cohort.rows import listing
 from tmjoa.cohort.table import Table, read_table
 from tmjoa.cohort.values import LABELS, fold
@@ -29,7 +29,7 @@ def import_cohort(source: Path, folder: Path) -> Imported:
     source = source.resolve()
     files = [path for path in scan_files(source) if not path.name.startswith((".", "~$"))]
     labels, notes = _read_labels(source, files)
-    rows: list[dict[str, object]] = []
+    rows: list[Cells] = []
     joints: dict[tuple[str, str], Path] = {}
     follow_ups = 0
     for path in (path for path in files if path.name.lower().endswith(VOLUME_SUFFIXES)):
@@ -50,7 +50,12 @@ def import_cohort(source: Path, folder: Path) -> Imported:
                 sides.pop(),
                 bool(re.search("mir+o", name)),
             )
-            row = {"patient": patient, "path": path, "label": labels.get(patient), "side": side}
+            row: Cells = {
+                "patient": patient,
+                "path": path,
+                "label": labels.get(patient),
+                "side": side,
+            }
             row |= {"visit": "baseline", "mirrored": "yes" if mirrored else "no", "caveat": CAVEAT}
             if (first := joints.setdefault((patient, side), shown)) != shown:
                 row["exclude"] = f"a second scan of the joint in {first.name}"

@@ -1,6 +1,6 @@
 """What every importer ends with: a sheet, and notes on all that it left out or doubted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from tmjoa.errors import UserError
 SHEET_NAME = "cohort.csv"
 NOTES_NAME = "import-notes.txt"
 
+Cells = dict[str, str | float | Path | None]  # one row of the sheet to write, by column
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -20,7 +22,7 @@ class Imported:
     recipe: str = "cbct"  # the one that suits it
 
 
-def write_cohort(folder: Path, rows: Sequence[Mapping[str, object]], notes: list[str]) -> Imported:
+def write_cohort(folder: Path, rows: Sequence[Cells], notes: list[str]) -> Imported:
     """Write `rows`, keyed by column name, unless that would replace a different sheet."""
     header = [name for name in NAMES if any(name in row for row in rows)]
     content = csv_bytes(header, [[row.get(name) for name in header] for row in rows])

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tmjoa.cohort.importers.imported import Imported, write_cohort
+from tmjoa.cohort.importers.imported import Cells, Imported, write_cohort
 from tmjoa.errors import UserError
 from tmjoa.parallel import map_tasks
 
@@ -34,17 +34,17 @@ def import_cohort(source: Path, folder: Path) -> Imported:
     shape = parts["train"][0].shape[1:]
     flat = len(shape) == 2 or shape[-1] == 3
     caveat = f"These are MedMNIST v2 images ({source.stem}; Yang et al. 2023), not jaw joints."
-    cases: list[tuple[dict[str, object], Array]] = []
+    cases: list[tuple[Cells, Array]] = []
     for part, (images, labels) in parts.items():
         for index, (image, label) in enumerate(zip(images, labels, strict=True)):
             patient = f"{part}-{index:05d}"
             path = f"{source.stem}/{patient}{'.png' if flat else '.nii.gz'}"
-            row = {"patient": patient, "path": path, "label": int(label), "split": part}
+            row: Cells = {"patient": patient, "path": path, "label": int(label), "split": part}
             cases.append((row | {"caveat": caveat}, image))
     notes = _exclude_copies(cases)
     imported = write_cohort(folder, [row for row, _ in cases], notes)
 
-    def write(case: tuple[dict[str, object], Array]) -> None:
+    def write(case: tuple[Cells, Array]) -> None:
         (_write_png if flat else _write_nifti)(folder / str(case[0]["path"]), case[1])
 
     (folder / source.stem).mkdir(exist_ok=True)
@@ -89,9 +89,9 @@ def _require_two_classes(source: Path, labels: Array) -> None:
         )
 
 
-def _exclude_copies(cases: list[tuple[dict[str, object], Array]]) -> list[str]:
+def _exclude_copies(cases: list[tuple[Cells, Array]]) -> list[str]:
     """Keep the last of identical images, which spares the official test set where it can."""
-    kept: dict[bytes, dict[str, object]] = {}
+    kept: dict[bytes, Cells] = {}
     notes = []
     for row, image in reversed(cases):
         twin = kept.setdefault(hashlib.sha256(image.tobytes()).digest(), row)

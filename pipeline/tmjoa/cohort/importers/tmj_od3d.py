@@ -6,13 +6,12 @@ import unicodedata
 from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from tmjoa.cohort.importers.imported import Imported, write_cohort
+from tmjoa.cohort.importers.imported import Cells, Imported, write_cohort
 from tmjoa.cohort.importers.tmj_od3d_metadata import Listed, read_metadata
 from tmjoa.cohort.rows import listing
 from tmjoa.errors import UserError
@@ -31,8 +30,6 @@ SEPARATORS = re.compile(r"[^A-Z\d,.]+")
 # The set was published with slices left out, so they cannot be exported again. A hole up to the
 # slice thickness of a coarse CT still leaves the condyle's outline to be seen.
 MAX_HOLE_MM = 3.0
-
-Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -98,6 +95,7 @@ def _read_patient(
         counts = f"{len(slices)} slices, and the metadata lists {listed.slice_count}"
         notes.append(f"{folder.name} has {counts}. Check that its download is whole.")
     person = _demographics(headers[0]) | (listed.demographics if listed else {})
+    x_mm: dict[str, float] = {}
     for letter, side in SIDES.items():
         joint = f"{folder.name} {side}"
         files = sorted(folder.glob(f"[{letter}{letter.lower()}][-_ ][Ll]abel.json"))
@@ -113,6 +111,7 @@ def _read_patient(
             boxes = [box for file in files for box in _read_boxes(file, letter)]
             centre = np.mean([_centre_lps(box, slices) for box in boxes], axis=0)
             row |= dict(zip("xyz", centre.round(2).tolist(), strict=True))
+            x_mm[side] = centre[0]
             findings = {finding for box in boxes for finding in box.findings}
             row["label"] = _label(findings, target)
             if 0 in findings and len(findings) > 1:
@@ -131,7 +130,6 @@ def _read_patient(
             row["exclude"] = str(error)
             notes.append(f"{joint} is excluded: {error}.")
         rows.append(row | person)
-    x_mm = {row["side"]: float(row["x"]) for row in rows if "x" in row}
     if len(x_mm) == 2 and x_mm["left"] <= x_mm["right"]:
         notes.append(f"{folder.name}: the box marked L is not on the patient's left. Look at it.")
     return rows, notes

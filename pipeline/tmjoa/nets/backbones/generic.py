@@ -132,7 +132,7 @@ class Generic(Transformer):
         return tensors
 
     def stem(self, pixels: Tensor) -> Tensor:
-        def stop(_: nn.Module, given: tuple[Any, ...], named: Mapping[str, Any]) -> None:
+        def stop(_: nn.Module, given: tuple[Any, ...], named: Mapping[str, object]) -> None:
             raise FirstBlockReached(_as_call(given, named).tokens)
 
         first = self.blocks[0].get_submodule("layer")
