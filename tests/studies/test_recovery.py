@@ -16,7 +16,7 @@ from tests.store.test_entries import flip_a_byte
 from tests.studies.harness import ENVIRONMENT, Driven, phantom_sheet, read_rows, tiny_params
 from tmjoa.features import tokens
 from tmjoa.nets.device import device
-from tmjoa.stages.__main__ import run_stage
+from tmjoa.stages.runner import run_stage
 from tmjoa.study.layout import Study
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs signals")]
