@@ -26,7 +26,7 @@ slices:                   # named sets of `count` slices a plane, showing the mi
   planes: {planes: [axial, sagittal, coronal], count: 6, field: 0.7}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
-  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+  small: {checkpoint: facebook/dinov2-small, image_size: 112, arithmetic: int8}
 
 training:                 # shared by all experiments; each may set its own value of any key
   epochs: 30

@@ -18,19 +18,26 @@ MAX_THREADS = 8
 
 
 def map_tasks(
-    function: Callable[[T], R], items: Sequence[T], description: str | None, *, threads: bool = True
+    function: Callable[[T], R], items: Sequence[T], description: str | None, *, threads: int = 0
 ) -> list[R]:
     """Return `function(item)` for each item, in order.
 
-    Pass `threads=False` for a function that fills the machine by itself, as torch does.
+    `threads` is by default one for each core. Pass 1 for a function that fills the machine.
     """
     if not items:
         return []
     if address := os.environ.get(SCHEDULER_VARIABLE):
         return _map_on_cluster(address, function, items, description)
-    if not threads:
+    return map_here(function, items, description, threads)
+
+
+def map_here(
+    function: Callable[[T], R], items: Sequence[T], description: str | None, threads: int
+) -> list[R]:
+    """Like `map_tasks`, and never on a cluster."""
+    if threads == 1:
         return list(track(map(function, items), description, len(items)))
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+    pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MAX_THREADS))
     try:
         return list(track(pool.map(function, items), description, len(items)))
     finally:

@@ -117,6 +117,7 @@ class BackboneSettings(Section):
     image_size: Pixels | tuple[Pixels, Pixels] = 224
     mean: tuple[float, float, float] | None = None  # per channel; by default the checkpoint's own
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
+    arithmetic: Literal["float32", "int8"] = "float32"  # of the linear layers in frozen blocks
 
     @property
     def grey_scale(self) -> tuple[tuple[float, ...], tuple[float, ...]] | None:

@@ -15,8 +15,8 @@ from tmjoa.experiments.results import load_results
 from tmjoa.phantom import bone_scan
 from tmjoa.report.analysis_methods import methods
 from tmjoa.report.study_context import study_context
-from tmjoa.stages.runner import run_stage
 from tmjoa.stages.plans import all_plans
+from tmjoa.stages.runner import run_stage
 from tmjoa.study.layout import Study
 from tmjoa.study.recipes import FOLDER
 from tmjoa.study.settings import load_params

@@ -74,7 +74,7 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
     finished = len(search.get_trials(states=(state.COMPLETE, state.PRUNED)))
     if not finished:  # the present settings go first, so that the best is never worse
         search.enqueue_trial({name: getattr(settings, name) for name in _space(settings)})
-    map_tasks(partial(_run_trial, present), range(finished, trials), "Trials", threads=False)
+    map_tasks(partial(_run_trial, present), range(finished, trials), "Trials", threads=1)
     if not search.get_trials(states=(state.COMPLETE,)):
         raise UserError(f"Every trial diverged. Lower the learning rates of {experiment}.")
     best = {name: _rounded(value) for name, value in search.best_params.items()}

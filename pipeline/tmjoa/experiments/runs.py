@@ -37,8 +37,11 @@ def write_run(fitter: Fitter, stage: str) -> None:
         if fit and scores:
             done[repeat] = fit, scores
     if missing := [repeat for repeat in fitter.repeats if repeat not in done]:
+        from tmjoa.nets.device import announce_device
+
+        announce_device()
         fitter.prepare()
-        results = map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=False)
+        results = map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=1)
         done |= dict(zip(missing, results, strict=True))
 
     folder, fits = empty_folder(study.run(fitter.experiment.name)), []
@@ -60,6 +63,7 @@ def write_run(fitter: Fitter, stage: str) -> None:
             "checkpoint": fitter.backbone.checkpoint,
             "weights": fitter.backbone.checkpoint_hash,
             "fits": len(fits),
+            "device": ", ".join(sorted({fit.record.device for fit in fits})),
             "trained_parameters": fits[0].record.parameters,
             **{name: round(fmean(each[name] for each in figures), 4) for name in figures[0]},
             "val_auc": round(val_auc, 4),

@@ -85,7 +85,7 @@ def _key(files_hash: str, settings: BackboneSettings) -> str:
     # features are keyed on its result.
     code = hash_code("tmjoa.nets.weights", *map(BACKBONES.module, BACKBONES))
     untrained = settings.checkpoint if settings.checkpoint in UNTRAINED else None
-    return hash_values(code, files_hash, untrained, settings.shape, settings.grey_scale)
+    return hash_values(code, files_hash, untrained, settings.model_dump(exclude={"checkpoint"}))
 
 
 def _converted(study: Study, files_hash: str, settings: BackboneSettings) -> Entry:
@@ -96,7 +96,13 @@ def _converted(study: Study, files_hash: str, settings: BackboneSettings) -> Ent
         backbone = open_backbone(checkpoint, settings.shape)
         if hash_group(checkpoint.files) != files_hash:
             raise UserError(f"{settings.checkpoint} changed during the run. Run `dvc repro` again.")
-        record = Converted(vars(backbone.spec), len(backbone.blocks))
+        if settings.arithmetic == "int8" and not backbone.has_int8:
+            raise UserError(
+                f"`arithmetic: int8` is for standard ViT and DINOv2 checkpoints, and "
+                f"{checkpoint.name} is neither. Remove that setting from its line in params.yaml."
+            )
+        spec = vars(backbone.spec) | {"arithmetic": settings.arithmetic}
+        record = Converted(spec, len(backbone.blocks))
         return {"weights": to_bytes(backbone.weights())}, record
 
     return study.store.memo(_key(files_hash, settings), convert)

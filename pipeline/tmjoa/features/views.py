@@ -103,8 +103,14 @@ class Views:
         return entries | self.fill(missing)
 
     def fill(self, missing: Sequence[CaseView]) -> dict[CaseView, Entry]:
+        if not missing:
+            return {}
+        from tmjoa.nets.device import announce_device, cores_shared
+
+        announce_device()
         description = "Running the trunk" if self.tail_blocks else "Embedding"
-        entries = map_tasks(self._put, missing, description, threads=False)
+        with cores_shared(len(missing)) as threads:
+            entries = map_tasks(self._put, missing, description, threads=threads)
         return dict(zip(missing, entries, strict=True))
 
     def size_bytes(self, missing: Sequence[CaseView]) -> int:

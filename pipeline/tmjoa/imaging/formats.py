@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import NRRD_SUFFIXES, header_fields, scan_files
+from tmjoa.imaging.itk_paths import readable
 from tmjoa.imaging.limits import check_shape
 from tmjoa.imaging.volume import Volume
 
@@ -51,11 +52,12 @@ def read_itk(path: Path) -> Volume:
         raise UserError("its encoding is bzip2, which tmjoa cannot read; save it with gzip or raw")
     reader = sitk.ImageFileReader()
     reader.SetImageIO("NrrdImageIO" if nrrd else "MetaImageIO")
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    size = reader.GetSize()
-    check_shape(size[:3] + tuple(n for n in (*size[3:], reader.GetNumberOfComponents()) if n > 1))
-    image = reader.Execute()
+    with readable(path) as opened:
+        reader.SetFileName(str(opened))
+        reader.ReadImageInformation()
+        size, components = reader.GetSize(), reader.GetNumberOfComponents()
+        check_shape(size[:3] + tuple(n for n in (*size[3:], components) if n > 1))
+        image = reader.Execute()
     view = sitk.GetArrayViewFromImage(image)
     voxels = np.asarray(_Borrowed(view.__array_interface__, image)).reshape(size[2::-1])
     if not fields.keys() & {"spacedirections", "spacings", "elementspacing", "elementsize"}:

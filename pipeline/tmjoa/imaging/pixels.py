@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from pydicom.uid import UID, CTImageStorage, ImplicitVRLittleEndian
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import is_machines_fault
+from tmjoa.imaging.itk_paths import scratch_folder
 from tmjoa.imaging.series import Image
 
 MAX_DECODERS = 8
@@ -119,7 +118,7 @@ def _decompressed(dataset: pydicom.Dataset) -> NDArray[Any]:
     bare.SOPClassUID, bare.SOPInstanceUID = CTImageStorage, "1.2.3"
     bare.file_meta = pydicom.dataset.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = _syntax(dataset)
-    with TemporaryDirectory() as folder:
-        bare.save_as(Path(folder, "pixels.dcm"), enforce_file_format=True)
-        decoded = sitk.ReadImage(str(Path(folder, "pixels.dcm")), imageIO="GDCMImageIO")
+    with scratch_folder() as folder:
+        bare.save_as(folder / "pixels.dcm", enforce_file_format=True)
+        decoded = sitk.ReadImage(str(folder / "pixels.dcm"), imageIO="GDCMImageIO")
     return np.asarray(sitk.GetArrayFromImage(decoded))

@@ -4,7 +4,8 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import torch
@@ -12,8 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tmjoa.errors import UserError
+from tmjoa.nets.arithmetic import in_float64
 from tmjoa.nets.checkpoints import Checkpoint
-from tmjoa.nets.device import device
+from tmjoa.nets.device import device, map_layout
 from tmjoa.nets.head_spec import PATCH_DEPTHS, PATCHES
 
 SUMMARY_DEPTHS = (0.25, 0.5, 0.75, 1)  # shares of the blocks
@@ -32,6 +34,7 @@ class BackboneSpec:
     shape: Sequence[int]  # of its input: rows and columns
     mean: Sequence[float]  # per channel, of images in 0..1
     std: Sequence[float]
+    arithmetic: str = field(default="float32", kw_only=True)  # or "int8", in its frozen blocks
 
 
 class Tail(nn.Module):
@@ -50,6 +53,7 @@ class Backbone(nn.Module, ABC):
     kind: ClassVar[str]
     spec_class: ClassVar[type[BackboneSpec]] = BackboneSpec
     global_vector: ClassVar[bool] = False  # every place in an image feeds all of its vector
+    has_int8: ClassVar[bool] = False  # its `frozen` can give that arithmetic
     blocks: nn.ModuleList
 
     def __init__(self, spec: BackboneSpec) -> None:
@@ -72,11 +76,15 @@ class Backbone(nn.Module, ABC):
         with torch.device("meta"):  # skips drawing random weights that would be overwritten
             backbone = cls(spec)
         backbone.load_state_dict(tensors, assign=True)
-        # Convolutions run channels-last, and would otherwise reorder their weights at every call.
+        # Convolutions would otherwise reorder their weights at every call.
         for layer in backbone.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=map_layout())  # type: ignore[call-overload]
         return backbone.to(device()).requires_grad_(False).eval()
+
+    def frozen(self) -> Self:
+        """The network in its spec's arithmetic. Tails and gradients use the exact one."""
+        return self
 
     def weights(self) -> Mapping[str, Tensor]:
         return self.state_dict()
@@ -112,8 +120,11 @@ class Backbone(nn.Module, ABC):
         """Grey (images, rows, columns) in 0..1 -> what the checkpoint was trained on."""
         pixels = images[:, None]
         if list(pixels.shape[2:]) != list(self.spec.shape):
-            pixels = functional.interpolate(
-                pixels, self.spec.shape, mode="bilinear", antialias=True
+            resize = partial(
+                functional.interpolate, size=self.spec.shape, mode="bilinear", antialias=True
+            )
+            pixels = (
+                in_float64(resize, pixels) if self.spec.arithmetic == "int8" else resize(pixels)
             )
         mean, std = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.spec.mean, self.spec.std))
         return (pixels - mean) / std

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor, cat, nn
 
-from tmjoa.nets.dense import Dense
-from tmjoa.nets.device import arithmetic
+from tmjoa.nets.arithmetic import arithmetic
 from tmjoa.nets.head_spec import HeadSpec
 
 ATTENTION_WIDTH = 128  # as in the CBCT paper
@@ -47,7 +46,7 @@ class AttentionClassifier(Classifier):
 
     def __init__(self, spec: HeadSpec) -> None:
         attention = nn.Sequential(
-            Dense(spec.width, ATTENTION_WIDTH, bias=False),
+            nn.Linear(spec.width, ATTENTION_WIDTH, bias=False),
             nn.Tanh(),
             nn.Linear(ATTENTION_WIDTH, 1, bias=False),
         )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tmjoa.nets.backbone import Backbone, Tail, through
+from tmjoa.nets.device import map_layout
 
 
 class ConvTail(Tail):
@@ -14,14 +15,14 @@ class ConvTail(Tail):
         self.blocks, self.vector = blocks, vector
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.vector(through(self.blocks, maps.contiguous(memory_format=torch.channels_last)))
+        return self.vector(through(self.blocks, maps.contiguous(memory_format=map_layout())))
 
 
 class ConvNet(Backbone):
     """Its blocks pass on feature maps: (images, channels, rows, columns)."""
 
     def stem(self, pixels: Tensor) -> Tensor:
-        return pixels.contiguous(memory_format=torch.channels_last)
+        return pixels.contiguous(memory_format=map_layout())
 
     def shared_tail(self, blocks: int) -> Tail:
         return ConvTail(self.blocks[-blocks:], self.vector)

@@ -10,16 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tmjoa.errors import UserError
+from tmjoa.nets.arithmetic import arithmetic
 from tmjoa.nets.backbone import POOLED, Backbone
-from tmjoa.nets.device import arithmetic, device, to_device
-
-# Pixels that go through the trunk at once. On a CPU, small batches stay in the cache.
-PIXELS_AT_ONCE = {"cpu": 8 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
+from tmjoa.nets.device import PIXELS_AT_ONCE, device, to_device
 
 
 def as_images(bag: NDArray[np.uint8]) -> Tensor:
     """(..., rows, columns) bytes -> 0..1 on the device."""
-    return to_device(torch.tensor(bag)) / 255
+    return to_device(torch.tensor(bag)) * (1 / 255)  # as CUDA would divide
 
 
 @torch.no_grad()
@@ -37,10 +36,21 @@ def frozen_features(
     """
     rows, columns = backbone.spec.shape
     batches = images.split(max(1, PIXELS_AT_ONCE[device().type] // (rows * columns)))
-    with arithmetic(precision):
-        parts = [unrounded_features(backbone, batch, tail_blocks, features) for batch in batches]
+    frozen = backbone.frozen()
+    with arithmetic(precision if frozen is backbone else "float32"):
+        parts = [unrounded_features(frozen, batch, tail_blocks, features) for batch in batches]
     joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    return {name: t.half() if t.is_floating_point() else t for name, t in joined.items()}
+    return {name: _as_stored(t) if t.is_floating_point() else t for name, t in joined.items()}
+
+
+def _as_stored(features: Tensor) -> Tensor:
+    stored = features.half()
+    if not all(end.isfinite() for end in stored.aminmax()):
+        raise UserError(
+            "The backbone gave values that float16 cannot hold. Check its `mean` and `std` in "
+            "params.yaml, or use another checkpoint."
+        )
+    return stored
 
 
 def unrounded_features(

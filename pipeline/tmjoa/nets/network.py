@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn, ones, zeros
 
+from tmjoa.nets.arithmetic import arithmetic
 from tmjoa.nets.backbone import Tail
 from tmjoa.nets.classifiers import Classifier
-from tmjoa.nets.device import arithmetic
 
 
 class Familiarity(nn.Module):

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tmjoa.nets.classifiers import Classifier
-from tmjoa.nets.dense import Dense
 from tmjoa.nets.head_spec import PATCH_DEPTHS, HeadSpec
 
 DEPTHS = len(PATCH_DEPTHS)
@@ -40,7 +39,7 @@ def shares(scores: Tensor) -> Tensor:
     return (scores - scores.amax(-1, keepdim=True)).clamp(min=_LOWEST_LOG_SHARE).softmax(-1)
 
 
-class Projection(Dense):
+class Projection(nn.Linear):
     """Standardises tokens, and keeps their leading principal components, half whitened.
 
     Dividing each by the fourth root of its variance lets rare patterns count, but not noise.

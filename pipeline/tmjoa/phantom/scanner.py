@@ -1,7 +1,9 @@
 """What a cone-beam scanner does to a patient: blur, noise, shading, a grey scale and a file."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -86,4 +88,6 @@ def write_scan(path: Path, voxels: NDArray[Any], affine: NDArray[np.float64]) ->
     image.SetSpacing(spacing_mm.tolist())
     image.SetDirection((affine[:3, :3] / spacing_mm).ravel().tolist())
     image.SetOrigin(affine[:3, 3].tolist())
-    sitk.WriteImage(image, str(path))
+    with TemporaryDirectory() as folder:  # on Windows, ITK writes only to paths that are ASCII
+        sitk.WriteImage(image, written := str(Path(folder, path.name)))
+        shutil.move(written, path)

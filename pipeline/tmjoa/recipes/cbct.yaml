@@ -27,7 +27,7 @@ slices:                   # named sets of `count` slices a plane, showing the mi
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   # Sized for a laptop. With a GPU, try facebook/dinov2-base at 224.
-  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+  small: {checkpoint: facebook/dinov2-small, image_size: 112, arithmetic: int8}
   # cnn3d: {checkpoint: cnn3d, image_size: 48}
 
 training:                 # shared by all experiments; each may set its own value of any key

@@ -24,7 +24,7 @@ slices:
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   # With a GPU, try facebook/dinov2-base. The recipe bone-scan-head has VGG models to copy.
-  small: {checkpoint: facebook/dinov2-small, image_size: 336}
+  small: {checkpoint: facebook/dinov2-small, image_size: 336, arithmetic: int8}
 
 heads:                    # experiments on a frozen backbone, one line each
   detectors: {slices: image, backbone: small, pool: detectors}   # a small lesion, anywhere

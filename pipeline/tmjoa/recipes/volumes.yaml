@@ -23,7 +23,7 @@ slices:                   # named sets of `count` slices a plane, over the middl
   # cube: {planes: [axial], count: 32, span: 1}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
-  small: {checkpoint: facebook/dinov2-small, image_size: 112}
+  small: {checkpoint: facebook/dinov2-small, image_size: 112, arithmetic: int8}
   # cnn3d: {checkpoint: cnn3d, image_size: 32}
 
 heads:                    # experiments on a frozen backbone, one line each

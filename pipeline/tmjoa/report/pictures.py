@@ -42,6 +42,7 @@ def colour_bar(steps: int = 128) -> Pixels:
 
 def mosaic(maps: NDArray[np.float32], columns: int = 8, cell: int = 56) -> Pixels:
     """Activation maps (a multiple of `columns`, rows, columns) in a grid, on one grey scale."""
+    maps = maps.clip(min=0)  # EfficientNet's activation dips below zero
     grey = (255 * np.sqrt(maps / max(float(maps.max()), 1e-9))).astype(np.uint8)
     size = (cell, round(cell * maps.shape[1] / maps.shape[2]))
     cells = [

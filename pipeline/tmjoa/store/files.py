@@ -20,6 +20,10 @@ def write_whole(path: Path, data: bytes, *, read_only: bool = False) -> None:
     try:
         temporary.write_bytes(data)
         temporary.replace(path)
+    except PermissionError:
+        # Windows cannot replace an open file, such as one that another thread has just stored.
+        if not (path.is_file() and path.read_bytes() == data):
+            raise
     finally:
         temporary.unlink(missing_ok=True)
     # Windows can neither replace nor delete a read-only file.

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from tmjoa.nets.backbone import Backbone
-from tmjoa.nets.device import device
+from tmjoa.nets.device import device, device_name
 from tmjoa.nets.network import Network
 from tmjoa.training.bags import Bags
 from tmjoa.training.head import HEADS, FitInput
@@ -54,7 +54,7 @@ class Learner:
             )
         )
         parameters = sum(parameter.numel() for parameter in network.parameters())
-        return network, FitRecord(network.head.spec, parameters, val_scores, learned)
+        return network, FitRecord(network.head.spec, parameters, val_scores, learned, device_name())
 
     def score(self, weights: Path, cases: Sequence[int]) -> list[float]:
         """Raw probabilities, in exact arithmetic however the network was trained."""

@@ -14,7 +14,7 @@ from torch.optim import AdamW
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from tmjoa.errors import UserError
-from tmjoa.nets.device import device, to_device
+from tmjoa.nets.device import VALUES_AT_ONCE, device, to_device
 from tmjoa.nets.network import Network
 from tmjoa.stats.roc import auc
 from tmjoa.training.bags import Bags
@@ -22,10 +22,6 @@ from tmjoa.training.records import Epoch, Labelled
 
 if TYPE_CHECKING:
     from tmjoa.params import TailSettings, TrainingSettings
-
-# Feature values in one forward pass. Larger batches are accumulated, which gives the same gradient
-# unless a batch norm is trained.
-VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
 
 
 class DivergedError(UserError):

@@ -39,3 +39,4 @@ class FitRecord:
     parameters: int  # that were trained
     val_scores: list[float]  # raw probabilities
     learned: Learned
+    device: str  # that it was fitted on

@@ -9,6 +9,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -48,6 +49,14 @@ class FirstBlockReached(Exception):
     """Stops the model's own forward pass, and carries the tokens out of it."""
 
 
+_IN_STEM = ContextVar("in_stem", default=False)  # each thread has its own
+
+
+def _stop_in_stem(_: nn.Module, given: tuple[Any, ...], named: Mapping[str, object]) -> None:
+    if _IN_STEM.get():
+        raise FirstBlockReached(_as_call(given, named).tokens)
+
+
 class BoundBlock(nn.Module):
     """A block with its other arguments, such as rotary positions, which the image size decides."""
 
@@ -83,6 +92,7 @@ class Generic(Transformer):
         self.model = model.requires_grad_(False).eval().to(device())
         calls, self.norm = _follow(self.model, spec.shape)
         self.blocks = nn.ModuleList(BoundBlock(layer, call) for layer, call in calls.items())
+        next(iter(calls)).register_forward_pre_hook(_stop_in_stem, with_kwargs=True)
         self.eval()
 
     @classmethod
@@ -132,15 +142,13 @@ class Generic(Transformer):
         return tensors
 
     def stem(self, pixels: Tensor) -> Tensor:
-        def stop(_: nn.Module, given: tuple[Any, ...], named: Mapping[str, object]) -> None:
-            raise FirstBlockReached(_as_call(given, named).tokens)
-
-        first = self.blocks[0].get_submodule("layer")
+        before = _IN_STEM.set(True)
         try:
-            with first.register_forward_pre_hook(stop, with_kwargs=True):
-                _run(self.model, pixels)
+            _run(self.model, pixels)
         except FirstBlockReached as reached:
             tokens: Tensor = reached.args[0]
+        finally:
+            _IN_STEM.reset(before)
         return tokens
 
     def shared_tail(self, blocks: int) -> Tail:

@@ -4,10 +4,12 @@ transformers loads the checkpoints; running them here lets the last block skip t
 and lets a model bundle outlive any one version of transformers.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +18,8 @@ from torch.nn import functional
 from tmjoa.errors import UserError
 from tmjoa.nets.backbone import Tail, through
 from tmjoa.nets.checkpoints import Checkpoint
-from tmjoa.nets.dense import Dense
 from tmjoa.nets.device import device
+from tmjoa.nets.int8 import Float64Norm, GridAttention, Int8Linear, TableGelu
 from tmjoa.nets.pretrained import load_pretrained
 from tmjoa.nets.transformer import (
     Transformer,
@@ -40,24 +42,30 @@ class VitSpec(TransformerSpec):
     layer_scale: bool
 
 
+class Attention(nn.Module):
+    def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        return functional.scaled_dot_product_attention(query, key, value)
+
+
 class Block(nn.Module):
     def __init__(self, spec: VitSpec) -> None:
         super().__init__()
         width = spec.width
         self.heads: int = spec.heads
         self.norm1 = nn.LayerNorm(width, spec.eps)
-        self.qkv = Dense(width, 3 * width)
-        self.mix = Dense(width, width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.attention = Attention()
+        self.mix = nn.Linear(width, width)
         self.norm2 = nn.LayerNorm(width, spec.eps)
-        self.expand = Dense(width, spec.mlp_width)
-        self.reduce = Dense(spec.mlp_width, width)
+        self.expand = nn.Linear(width, spec.mlp_width)
+        self.gelu = nn.GELU()
+        self.reduce = nn.Linear(spec.mlp_width, width)
         self.scales = nn.Parameter(torch.ones(2, width)) if spec.layer_scale else None
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(images, tokens, width) -> the same."""
         qkv = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
-        attended = functional.scaled_dot_product_attention(query, key, value)
+        attended = self.attention(*(part.transpose(1, 2) for part in qkv.unbind(2)))
         return self._finish(tokens, attended.transpose(1, 2).flatten(2))
 
     def cls_only(self, tokens: Tensor) -> Tensor:
@@ -77,12 +85,11 @@ class Block(nn.Module):
 
     def _finish(self, tokens: Tensor, attended: Tensor) -> Tensor:
         tokens = self._add(tokens, self.mix(attended), 0)
-        return self._add(tokens, self.reduce(functional.gelu(self.expand(self.norm2(tokens)))), 1)
+        return self._add(tokens, self.reduce(self.gelu(self.expand(self.norm2(tokens)))), 1)
 
     def _add(self, tokens: Tensor, update: Tensor, step: int) -> Tensor:
-        if self.scales is None:
-            return tokens + update
-        return torch.addcmul(tokens, update, self.scales[step])
+        # Not `addcmul`, which some processors round once and others twice.
+        return tokens + (update if self.scales is None else update * self.scales[step])
 
 
 class VitTail(Tail):
@@ -107,12 +114,13 @@ class VitTail(Tail):
 class Vit(Transformer):
     kind = "vit"
     spec_class = VitSpec
+    has_int8 = True
 
     def __init__(self, spec: VitSpec) -> None:
         super().__init__(spec)
         width = spec.width
         rows, columns = (size // spec.patch for size in spec.shape)
-        self.patches = Dense(3 * spec.patch**2, width, bias=False)
+        self.patches = nn.Linear(3 * spec.patch**2, width, bias=False)
         # What each token holds for an all-zero input: [CLS] and the registers (together the
         # prefix), then each patch's position embedding and bias.
         self.offsets = nn.Parameter(torch.empty(spec.prefix + rows * columns, width))
@@ -130,6 +138,25 @@ class Vit(Transformer):
     @classmethod
     def open(cls, checkpoint: Checkpoint, shape: tuple[int, int]) -> "Vit":
         return from_transformers(load_pretrained(checkpoint), shape, *checkpoint.grey_scale())
+
+    def frozen(self) -> Self:
+        return self._in_int8 if self.spec.arithmetic == "int8" else self
+
+    @cached_property
+    def _in_int8(self) -> Self:
+        """A twin whose layers are replaced by those of `int8.py`."""
+        replaced: dict[int, nn.Module] = {}
+        for layer in self.modules():
+            match layer:
+                case nn.Linear():
+                    replaced[id(layer)] = Int8Linear(layer)
+                case nn.LayerNorm():
+                    replaced[id(layer)] = Float64Norm(layer)
+                case nn.GELU():
+                    replaced[id(layer)] = TableGelu()
+                case Attention():
+                    replaced[id(layer)] = GridAttention()
+        return copy.deepcopy(self, replaced)
 
     def stem(self, pixels: Tensor) -> Tensor:
         size = self.spec.patch
