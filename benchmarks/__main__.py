@@ -8,7 +8,7 @@ import sys
 
 NAMES = (
     "coverage",
-    *("finetune-step", "finetune-run", "grid", "embed", "heads", "vgg-epoch"),
+    *("finetune-step", "finetune-run", "grid", "embed", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "accuracy"),
     "locator-slips",
 )

@@ -1,6 +1,6 @@
 """Test AUCs of the default recipes, beside the baselines, through the whole product.
 
-    python -m benchmarks accuracy [SET ...] [--arms ARM ...] [--first] [--work FOLDER]
+    python -m benchmarks accuracy [SET ...] [--arms ARM ...] [--first] [--jobs N] [--work FOLDER]
 
 The named arms are run on the named sets. The figures then cover all that the folder holds for
 those sets, so the work can be done in parts; `--arms` with no name only reads it.
@@ -10,6 +10,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy_sets import SETS, Trial, knee_learners, read_rows
-from benchmarks.accuracy_studies import ARMS, predictions_of, run_study, study_of
+from benchmarks.accuracy_studies import ARMS, code_of, predictions_of, run_study, study_of
 from benchmarks.heat_maps import hit_rates
 from benchmarks.timing import Result
 from tmjoa.stats.roc import auc
@@ -40,18 +41,27 @@ def run(*words: str) -> Result:
     parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join([*SETS, "heat-maps"]))
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     parser.add_argument("--first", action="store_true", help="run only a set's first split or seed")
+    parser.add_argument("--jobs", type=int, default=1, help="studies to run at once")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "tmjoa-accuracy"))
     arguments = parser.parse_args(words)
     work, names = arguments.work.resolve(), arguments.sets or [*SETS, "heat-maps"]
     if unknown := set(names) - {*SETS, "heat-maps"}:
         parser.error(f"there is no set {min(unknown)}")
     result: Result = {}
-    for name in (name for name in names if name in SETS):
-        trials = list(SETS[name](work / "cohorts"))
-        for arm in (ARMS[arm] for arm in arguments.arms):
-            for trial in islice(trials, 1 if arguments.first else None):
-                if trial.recipe in arm.recipes:
-                    run_study(work, trial, arm)
+    sets = {name: list(SETS[name](work / "cohorts")) for name in names if name in SETS}
+    for name in arguments.arms:
+        code_of(work, ARMS[name])  # before several studies ask for it at once
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        running = [
+            pool.submit(run_study, work, trial, arm)
+            for arm in (ARMS[name] for name in arguments.arms)
+            for trials in sets.values()
+            for trial in islice(trials, 1 if arguments.first else None)
+            if trial.recipe in arm.recipes
+        ]
+    for study in running:
+        study.result()
+    for name, trials in sets.items():
         result |= {f"{name} {key}": value for key, value in _figures(work, name, trials).items()}
     if "heat-maps" in names:
         trial = next(SETS["mild"](work / "cohorts"))
@@ -81,9 +91,12 @@ def _figures(work: Path, name: str, trials: Sequence[Trial]) -> Result:
         if model != "ours" and (shared := [trial for trial in by_trial if trial in ours]):
             terms = [term for t in shared for term in ((1, ours[t]), (-1, by_trial[t]))]
             result[f"ours less {model}"] = _mean_auc(terms, len(shared))
-    for trial in (trial for trial in trials if trial.name in ours):
-        metrics = study_of(work, trial, ARMS["ours"]) / "metrics" / "experiments" / "auto.json"
-        result[f"ours val.auc in {trial.name}"] = json.loads(metrics.read_bytes())["val"]["auc"]
+    for arm in ("ours", "float32"):
+        files = (
+            study_of(work, each, ARMS[arm]) / "metrics/experiments/auto.json" for each in trials
+        )
+        if aucs := [json.loads(file.read_bytes())["val"]["auc"] for file in files if file.exists()]:
+            result[f"{arm} val.auc"] = f"{np.mean(aucs):.3f}; each {', '.join(map(str, aucs))}"
     if name == "knees" and ours:
         unseen = [(1, _without(one, knee_learners(0))) for one in ours.values()]
         result["ours, on patients who guided no choice"] = _mean_auc(unseen, len(unseen))

@@ -31,6 +31,7 @@ class Arm:
     models: Mapping[str, str]
     recipes: Mapping[str, Mapping[str, object]]
     revision: str | None = None
+    exact: bool = False  # its backbones keep to float32
 
 
 def _cnn3d(size: int, field: float) -> dict[str, object]:
@@ -47,11 +48,14 @@ def _cnn3d(size: int, field: float) -> dict[str, object]:
 
 
 _AS_SHIPPED: dict[str, Mapping[str, object]] = {"cbct": {}, "images": {}, "volumes": {}}
+# The paper's fine-tune is no candidate of `auto`, so leaving it out changes no score.
+_AUTO_ALONE = _AS_SHIPPED | {"cbct": {"finetunes": {}}}
 ARMS = {
     arm.name: arm
     for arm in (
-        # The paper's fine-tune is no candidate of `auto`, so leaving it out changes no score.
-        Arm("ours", {"auto": "ours"}, _AS_SHIPPED | {"cbct": {"finetunes": {}}}),
+        Arm("ours", {"auto": "ours"}, _AUTO_ALONE),
+        # This decides whether int8 may be the default, so its test sets are not read.
+        Arm("float32", {}, _AUTO_ALONE, exact=True),
         Arm("released", {"auto": "released", "paper": "paper"}, _AS_SHIPPED, RELEASE),
         Arm("cnn3d", {"cnn3d": "cnn3d"}, {"cbct": _cnn3d(48, 0.7), "volumes": _cnn3d(32, 1)}),
     )
@@ -69,9 +73,10 @@ def predictions_of(work: Path, trial: Trial, arm: Arm) -> Path:
 def run_study(work: Path, trial: Trial, arm: Arm) -> None:
     """Run as far as the predictions. The studies of an arm share one feature store."""
     study, store = study_of(work, trial, arm), work / arm.name / "store"
-    code = _checkout(work, arm.revision) if arm.revision else REPOSITORY
+    code = code_of(work, arm)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PYTHONPATH": str(code / "pipeline"), "PATH": path}
+    modules = filter(None, [str(code / "pipeline"), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(modules), "PATH": path}
 
     def call(*command: str | Path, folder: Path) -> None:
         subprocess.run(
@@ -92,14 +97,19 @@ def run_study(work: Path, trial: Trial, arm: Arm) -> None:
     params.update(copy.deepcopy(arm.recipes[trial.recipe]))
     for section, values in trial.settings.items():
         params[section].update(values)
+    for backbone in params["backbones"].values() if arm.exact else ():
+        backbone["arithmetic"] = "float32"
     yaml.dump(params, study / "params.yaml")
     call("dvc", "repro", "evaluate", folder=study)
 
 
-def _checkout(work: Path, revision: str) -> Path:
-    folder = work / revision
+def code_of(work: Path, arm: Arm) -> Path:
+    if not arm.revision:
+        return REPOSITORY
+    folder = work / arm.revision
     if not folder.exists():
-        archive = subprocess.check_output(["git", "archive", revision, "pipeline"], cwd=REPOSITORY)
+        command = ["git", "archive", arm.revision, "pipeline"]
+        archive = subprocess.check_output(command, cwd=REPOSITORY)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
     return folder

@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.models import EPOCHS, Plain, dinov2_base, finetuner, random_bags, store_tokens
+from benchmarks.models import EPOCHS, Plain, dinov2, finetuner, random_bags, store_tokens
 from benchmarks.timing import Result, compared, in_turn, seconds
 from tmjoa.training.loop import predict_logits
 
@@ -11,7 +11,7 @@ TRAIN, VAL, SLICES = 8, 3, 6
 
 
 def run() -> Result:
-    model, backbone = dinov2_base()
+    model, backbone = dinov2()
     bags, plain, stored = random_bags(TRAIN + VAL, SLICES), Plain.dinov2(model), []
     with TemporaryDirectory() as folder:
         storing_s = seconds(

@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks.models import BATCH, Plain, dinov2_base, finetuner, random_bags, store_tokens
+from benchmarks.models import BATCH, Plain, dinov2, finetuner, random_bags, store_tokens
 from benchmarks.timing import Result, compared, in_turn
 
 
 def run() -> Result:
-    model, backbone = dinov2_base()
+    model, backbone = dinov2()
     bags = random_bags(BATCH, 4)
     batch = list(range(BATCH)), torch.arange(BATCH) % 2.0, torch.Generator()
     with TemporaryDirectory() as folder:

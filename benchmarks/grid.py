@@ -18,7 +18,7 @@ from benchmarks.models import (
     SIZE,
     WIDTH,
     Plain,
-    dinov2_base,
+    dinov2,
     finetuner,
     normalised,
     store_tokens,
@@ -38,7 +38,7 @@ TRAIN, VAL, TEST, SLICES, FOLDS = 8, 2, 2, 4, 5
 
 
 def run() -> Result:
-    model, backbone = dinov2_base()
+    model, backbone = dinov2()
     with TemporaryDirectory() as name:
         folder, kept = Path(name), {}
         rows = write_cohort(folder, patients=40, seed=0)

@@ -1,4 +1,4 @@
-"""DINOv2-base at 224 px both ways, with random weights."""
+"""DINOv2 both ways, with random weights."""
 
 import copy
 from collections.abc import Callable
@@ -28,10 +28,11 @@ SIZE, WIDTH, BLOCKS, VIEWS, BATCH, EPOCHS = 224, 768, 2, 4, 8, 30
 DEFAULTS = SharedSettings()
 
 
-def dinov2_base() -> tuple[Dinov2Model, Backbone]:
+def dinov2(width: int = WIDTH, size: int = SIZE) -> tuple[Dinov2Model, Backbone]:
     torch.manual_seed(0)
-    model = Dinov2Model(Dinov2Config(image_size=518)).to(device())
-    return model, from_transformers(model, (SIZE, SIZE), *IMAGENET)
+    config = Dinov2Config(image_size=518, hidden_size=width, num_attention_heads=width // 64)
+    model = Dinov2Model(config).to(device())
+    return model, from_transformers(model, (size, size), *IMAGENET)
 
 
 def random_bags(count: int, slices: int, size: int = SIZE) -> np.ndarray:
