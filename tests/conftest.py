@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
+# The tests of devices choose their own. To run whole studies on a GPU, set this variable.
+os.environ.setdefault("TMJOA_DEVICE", "cpu")
+
 REPOSITORY = Path(__file__).parents[1]
 
 

@@ -18,6 +18,7 @@ _API = (
     "evaluate",
     "tune",
     "gc",
+    "doctor",
 )
 
 

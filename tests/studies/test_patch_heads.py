@@ -55,7 +55,7 @@ def test_predict_gives_the_studys_score_and_its_map(study, name, tmp_path):
     row = next(row for row in study.predictions() if row["split"] == "test")
     scan = study.sheet.parent / row["path"]
     (found,) = study.json(
-        "tmjoa", "predict", scan, "--side", row["side"], "--model", name, "--report", tmp_path
+        "tmjoa", "predict", name, scan, "--side", row["side"], "--report", "--out", tmp_path
     )
     assert found["probability"] == pytest.approx(float(row[name]), abs=1e-4)
     assert len(list(tmp_path.glob("*-heat.nii.gz"))) == 1

@@ -25,6 +25,7 @@ app.command()(cohorts.validate)
 app.command()(cohorts.evaluate)
 app.command()(studies.tune)
 app.command()(studies.gc)
+app.command()(studies.doctor)
 
 
 @app.callback(invoke_without_command=True)

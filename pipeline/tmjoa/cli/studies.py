@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import tmjoa
 from tmjoa.cli.options import Json, ScanFolder
@@ -122,3 +122,12 @@ def gc(dry_run: Annotated[bool, Option("--dry-run", help="Only say how much.")] 
     """Free the stored features that no current stage uses."""
     files, size_bytes = tmjoa.gc(dry_run=dry_run)
     print(f"{'Would free' if dry_run else 'Freed'} {files} files, {size_bytes / 1e6:.1f} MB.")
+
+
+def doctor() -> None:
+    """Check the device, weights, disk, git and DVC, and say what to fix."""
+    found = tmjoa.doctor()
+    for each in found:
+        print(f"{'ok ' if each.works else 'FIX'}  {each.subject}: {each.text}")
+    if not all(each.works for each in found):
+        raise Exit(1)

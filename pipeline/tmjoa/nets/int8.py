@@ -112,4 +112,5 @@ def _on_grid(values: Tensor, axis: int) -> Tensor:
     values = values.contiguous()
     largest = values.abs().amax(axis, keepdim=True).clamp(min=TINY)
     step = largest / torch.frexp(largest).mantissa * 2**-VALUE_BITS
-    return (values / step).round_().mul_(step)
+    rounded: Tensor = (values / step).round_().mul_(step)
+    return rounded
