@@ -1,4 +1,4 @@
-"""Every head and kind of backbone on a second device: a simulated one, and a GPU if there is one."""
+"""Every head and kind of backbone on a second device: a simulated one, and any GPU."""
 
 from contextlib import contextmanager, nullcontext
 

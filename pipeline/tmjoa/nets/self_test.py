@@ -20,10 +20,18 @@ class Sample(nn.Module):
         self.maps = nn.Sequential(
             nn.Conv2d(3, WIDTH, 3, padding=1, bias=False), nn.BatchNorm2d(WIDTH), nn.GELU()
         )
-        sizes = {"width": WIDTH, "heads": 4, "mlp_width": 2 * WIDTH, "depth": 1, "patch": 1}
-        self.block = Block(
-            VitSpec("vit", (SIZE, SIZE), (), (), prefix=0, eps=1e-6, layer_scale=False, **sizes)
+        spec = VitSpec(
+            *("vit", (SIZE, SIZE), (), ()),
+            patch=1,
+            prefix=0,
+            width=WIDTH,
+            mlp_width=2 * WIDTH,
+            depth=1,
+            heads=4,
+            eps=1e-6,
+            layer_scale=False,
         )
+        self.block = Block(spec)
 
     def forward(self, images: Tensor) -> Tensor:
         tokens: Tensor = self.block(self.maps(images).flatten(2).mT)
