@@ -62,7 +62,7 @@ def test_copies_of_a_scan_are_found_by_content():
 def test_a_row_that_disagrees_with_its_scans_header_is_reported(tmp_path):
     write_series(tmp_path, PatientID="A1", PatientSex="F", StudyDate="20210304")
     rows = [Row(3, "B2", tmp_path, sex="M", date=datetime.date(2021, 4, 3))]
-    headers = {tmp_path: read_header(tmp_path)}
+    headers = {rows[0].scan: read_header(tmp_path)}
     agreeing = Row(2, "a1", tmp_path, sex="F", date=datetime.date(2021, 3, 4))
     assert cross_check([agreeing], {}, headers) == []
     problems = cross_check(rows, {}, headers)

@@ -92,7 +92,8 @@ def test_real_medmnist_sets_pass_every_check(public_data, tmp_path, name, modali
     rows = rows_of(imported, modality)
     digests = {row.path: hashlib.sha256(row.path.read_bytes()).hexdigest() for row in rows}
     assert cross_check(rows, digests, {}) == []
-    (roles,) = make_folds([row for row in rows if row.included], SplitSettings(), None).roles
+    tokens = {row.patient: row.path.name for row in rows}
+    (roles,) = make_folds([row for row in rows if row.included], SplitSettings(), tokens, {}).roles
     assert [roles.count(part) for part in medmnist.PARTS] == sizes
     assert len(imported.notes) == notes
 

@@ -19,6 +19,7 @@ from tmjoa.cli.sheet_setup import (
     Positive,
     sheet_options,
 )
+from tmjoa.words import counted
 
 if TYPE_CHECKING:
     from tmjoa.stats.estimate import Figures
@@ -79,7 +80,9 @@ def check(
         remark(f"{'Problem' if problem.fatal else 'Note'}: {problem}")
     fatal = sum(problem.fatal for problem in causes)
     patients = len({row.patient for row in checked.rows})
-    remark(f"Checked {len(rows)} rows of {patients} patients as {checked.modality}.")
+    remark(
+        f"Checked {counted(len(rows), 'row')} of {counted(patients, 'patient')} as {checked.modality}."
+    )
     if fatal:
         remark(f"Problems to correct: {fatal}. For another kind of scan, give --recipe.")
         raise Exit(1)

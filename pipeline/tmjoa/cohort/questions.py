@@ -18,6 +18,7 @@ from tmjoa.cohort.unread import MEANINGS, Doubt
 from tmjoa.cohort.values import grade_key, label_meanings, split_findings
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
+from tmjoa.words import counted
 
 COLUMN_MEANINGS = {
     "patient": "the patient's id",
@@ -124,7 +125,7 @@ def _grade_questions(table: Table, settings: CohortSettings) -> Iterator[Questio
         return CohortSettings(negative=listed_values(",".join([*lower, answer]), table, settings))
 
     shown = unknown if settings.positive else sorted(counts)
-    found = listing((f"{value} ({counts[value]} cases)" for value in shown), 20)
+    found = listing((f"{value} ({counted(counts[value], 'case')})" for value in shown), 20)
     if settings.positive:
         text = f"Still neither positive nor negative: {found}. Which of these are negative?"
         yield Question(text, "--negative VALUE,VALUE", negative)

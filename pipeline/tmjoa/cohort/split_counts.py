@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from tmjoa.cohort.rows import Row
 from tmjoa.errors import UserError
 from tmjoa.params import SplitSettings
+from tmjoa.words import counted
 
 
 def require_both_classes(
@@ -47,7 +48,7 @@ def require_both_classes(
 
 def _count(rows: Collection[Row], label: int, word: str) -> str:
     patients = [row.patient for row in rows if row.label == label]
-    return f"{len(patients)} {word} rows from {len(set(patients))} patients"
+    return f"{counted(len(patients), f'{word} row')} from {counted(len(set(patients)), 'patient')}"
 
 
 def _remedy(rows: Sequence[Row], settings: SplitSettings) -> str:

@@ -45,7 +45,7 @@ def store_boxes(
                 entries[case.key] = outcome
             else:
                 advice = "To go on without it, give a reason in the sheet's `exclude` column."
-                problems.append(Problem(case.row.line, f"{outcome} {advice}"))
+                problems.append(Problem(case.row.line, f"{outcome.rstrip('.')}. {advice}"))
     rows = [case.row for case in cases if case.key in entries]
     origins = [entries[case.key].record_as(Origin) for case in cases if case.key in entries]
     for row, origin in zip(rows, origins, strict=True):

@@ -84,10 +84,6 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shown(cell: Cell) -> tuple[str, str]:
     """Return a cell's text on the page, and the smaller text beneath it."""
     match cell:

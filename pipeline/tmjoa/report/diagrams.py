@@ -17,10 +17,10 @@ from tmjoa.report.canvas import (
     blank,
     two_lines,
 )
-from tmjoa.report.cells import counted
 from tmjoa.report.cohort_tables import losses, stages
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.words import counted
 
 BOX_WIDTH_IN = 2.1
 LINE_IN = 0.15

@@ -8,8 +8,9 @@ from tmjoa.cohort.rows import Row
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.prepared import Origin
 from tmjoa.params import CohortSettings, ResampleSettings, SplitSettings
-from tmjoa.report.cells import counted, listed
+from tmjoa.report.cells import listed
 from tmjoa.study.folds import Folds
+from tmjoa.words import counted
 
 PATIENTS, SCANS = "Patients and labels", "Scans"
 # By `Origin.source`. A case that is its whole scan has no centre to tell of.

@@ -6,9 +6,10 @@ from tmjoa.experiments.results import Results
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.inference.bundle import notice
 from tmjoa.params import Params
-from tmjoa.report.cells import counted, in_print, listed, number
+from tmjoa.report.cells import in_print, listed, number
 from tmjoa.report.methods import label_meaning
 from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.words import counted
 
 
 def model_card(name: str, params: Params, results: Results) -> dict[str, str]:

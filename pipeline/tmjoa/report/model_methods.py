@@ -7,9 +7,10 @@ from tmjoa.experiments.runs import Fit
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.nets.checkpoints import UNTRAINED
 from tmjoa.params import AUTO, UPTAKE_RATIO, ExperimentSettings, Params, SliceSettings
-from tmjoa.report.cells import counted, listed
+from tmjoa.report.cells import listed
 from tmjoa.study.folds import Folds
 from tmjoa.training.head import HEADS
+from tmjoa.words import counted
 
 
 def descriptions(

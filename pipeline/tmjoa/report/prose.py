@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from tmjoa.report.cells import SYNTHETIC, counted, in_print, interval, listed, number, shown
+from tmjoa.report.cells import SYNTHETIC, in_print, interval, listed, number, shown
 from tmjoa.report.cohort_tables import losses, stages
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.performance import Performance
 from tmjoa.stats.roc import has_both_classes
+from tmjoa.words import counted
 
 FEW_PATIENTS = 20  # in the rarer class
 TELLING_AUC = 0.6

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from tmjoa.report.cells import NOT_ESTIMABLE, Cell, Name, P, ReportTable, counted
+from tmjoa.report.cells import NOT_ESTIMABLE, Cell, Name, P, ReportTable
 from tmjoa.report.context import Context
 from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.performance import CELLS, RATES, Performance
+from tmjoa.words import counted
 
 TITLES = {
     "auc": "AUC",

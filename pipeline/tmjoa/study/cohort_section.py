@@ -13,6 +13,7 @@ from tmjoa.params import CohortSettings
 from tmjoa.store.files import write_whole
 
 # From the section's name to its last indented line. The rest of the file is not touched.
+Value = str | bool | tuple[str, ...] | dict[str, str]  # of a key under `cohort`
 SECTION = re.compile(r"^cohort *:.*\n(?:(?:[ \t]*(?:#.*)?\n)*[ \t]+\S.*\n)*", re.MULTILINE)
 
 
@@ -45,9 +46,9 @@ def add_settings(params: Path, present: CohortSettings, additions: CohortSetting
     write_whole(params, (text[:start] + written.getvalue() + text[stop:]).encode())
 
 
-def _changes(present: CohortSettings, additions: CohortSettings) -> dict[str, object]:
+def _changes(present: CohortSettings, additions: CohortSettings) -> dict[str, Value]:
     """The keys to write. Of `columns` only the new pairs; a list is whole."""
-    changes: dict[str, object] = {}
+    changes: dict[str, Value] = {}
     mapped = {column_name(ours): theirs for ours, theirs in present.columns.items()}
     for ours, theirs in additions.columns.items():
         if mapped.get(column_name(ours), theirs) != theirs:

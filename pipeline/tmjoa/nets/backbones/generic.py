@@ -184,7 +184,7 @@ def _as_call(given: tuple[Any, ...], named: Mapping[str, Any]) -> Call:
 
 def _run(model: Any, pixels: Tensor) -> Tensor:
     takes = inspect.signature(model.forward).parameters
-    options: dict[str, object] = {"interpolate_pos_encoding": True}
+    options: dict[str, bool | Tensor] = {"interpolate_pos_encoding": True}
     if "noise" in takes:  # an autoencoder sorts its patches by this, and must keep their order
         count = pixels[0, 0].numel() // model.config.patch_size**2
         options["noise"] = torch.arange(count, device=pixels.device).expand(len(pixels), -1)
@@ -200,7 +200,7 @@ def _follow(model: Any, shape: Any) -> tuple[dict[nn.Module, Call], nn.Module]:
         raise ValueError("it has no row of blocks")
     blocks = max(rows, key=lambda row: sum(weights.numel() for weights in row.parameters()))
     calls: dict[nn.Module, Call] = {}
-    outputs: dict[nn.Module, object] = {}
+    outputs: dict[nn.Module, Tensor] = {}
     with ExitStack() as hooks:
         for block in blocks:
             hooks.enter_context(
