@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.studies.harness import Driven, phantom_sheet, tiny_params
+from tests.studies.harness import Driven, phantom_sheet, run, tiny_params
 from tmjoa.store.code import PACKAGE
 
 pytestmark = pytest.mark.usefixtures("put_back")
@@ -75,7 +75,7 @@ def test_comments_rerun_nothing_and_other_code_only_what_it_computes(study, pack
     assert study.repro("evaluate", **changed) == {"train@attention", "finetune@tuned", "evaluate"}
     assert study.computed_since(before) == {}
 
-    edit(package / "nets/backbones/vit.py", "functional.gelu(", "torch.nn.functional.gelu(")
+    edit(package / "nets/backbones/vit.py", "nn.GELU()", "torch.nn.GELU()")
     study.repro("evaluate", **changed)
     assert study.computed_since(before).keys() == {"embeddings", "tokens"}
 
@@ -98,4 +98,6 @@ def test_a_new_head_is_one_new_file(study, package):
     command = ("tmjoa", "predict", "toy", row["path"], "--side", row["side"], "--report")
     assert f"{float(row['toy']):.3f}" in study.run(*command, **changed).stdout
     assert len(list(study.root.glob("reports/scans/*-heat.nii.gz"))) == 1
-    assert "needs 'two-centroids'" in study.run(*command, fails=True).stderr
+    copied = shutil.copytree(study.root / "models/bundles/toy", package.parent / "toy")
+    without = run("tmjoa", "predict", copied, row["path"], cwd=package.parent / "toy", fails=True)
+    assert "needs 'two-centroids'" in without.stderr

@@ -74,7 +74,7 @@ def test_a_blends_map_is_made_of_its_members_and_the_report_shows_it(study):
 
 
 @pytest.mark.slow
-def test_a_new_label_computes_no_feature_and_a_new_scan_only_its_own(study, tmp_path):
+def test_a_new_label_computes_no_feature_and_a_new_scan_only_its_own(study, put_back, tmp_path):
     before = study.entries()
     study.edit_sheet(
         lambda rows: rows[0].update(label=1 - int(rows[0]["label"]), grade="", findings="")
@@ -82,6 +82,7 @@ def test_a_new_label_computes_no_feature_and_a_new_scan_only_its_own(study, tmp_
     study.repro("evaluate")
     assert study.computed_since(before) == {}
     new = next(iter(phantom_sheet(tmp_path, 1, seed=9).parent.glob("scans/*left*")))
+    new = new.rename(tmp_path / "new.nii.gz")
     study.edit_sheet(lambda rows: rows.append(rows[1] | {"patient": "new", "path": new}))
     study.repro("evaluate")
     assert study.computed_since(before) == {"boxes": 1, "bags": 2, "embeddings": 1, "patches": 1}

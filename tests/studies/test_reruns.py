@@ -70,7 +70,7 @@ def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(stu
     assert all(words in printed for words in (f"{old:.3f}", f"{new:.3f}", "test set is sealed"))
     study.set("evaluate.sealed", False)
     study.run("git", "checkout", "--force", "before")
-    assert "checked out" in study.run("tmjoa", "compare", "faster", fails=True).stderr
+    assert "of another run" in study.run("tmjoa", "compare", "faster", fails=True).stderr
     study.run("git", "checkout", "faster")
     assert "no branch" in study.run("tmjoa", "compare", "typo", fails=True).stderr
 
@@ -127,7 +127,8 @@ def test_changing_the_test_labels_changes_no_prediction(study):
 
 def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path):
     others = read_rows(phantom_sheet(tmp_path, 4, seed=9))
-    new = others[0] | {"patient": "new", "path": tmp_path / others[0]["path"], "split": "test"}
+    scan = (tmp_path / others[0]["path"]).rename(tmp_path / "new.nii.gz")
+    new = others[0] | {"patient": "new", "path": scan, "split": "test"}
     parts = {(row["patient"], row["split"]) for row in study.predictions()}
     study.edit_sheet(lambda rows: rows.append(new))
     assert changes(study)[1] == {"boxes": 1, "bags": 1, "embeddings": 2, "tokens": 1}

@@ -250,7 +250,7 @@ def test_a_frozen_transformers_diffuse_map_is_shown_only_if_there_is_no_other(
     manifest["members"] += frozen["members"]
     write_manifest(blend, manifest)
     maps = []
-    for model, warned in (("tuned", False), (blend, True), ("attention", True)):
+    for model, warned in (("tuned", False), (blend, False), ("attention", True)):
         tmjoa.predict(model, [tested[0]["path"]], side="left", report=tmp_path / "out")
         (page,), (heat,) = (list((tmp_path / "out").glob(p)) for p in ("*.html", "*.nii.gz"))
         assert ("trust its maps little" in page.read_text("utf-8")) == warned
