@@ -79,10 +79,8 @@ def check(
     for problem in causes:
         remark(f"{'Problem' if problem.fatal else 'Note'}: {problem}")
     fatal = sum(problem.fatal for problem in causes)
-    patients = len({row.patient for row in checked.rows})
-    remark(
-        f"Checked {counted(len(rows), 'row')} of {counted(patients, 'patient')} as {checked.modality}."
-    )
+    patients = counted(len({row.patient for row in checked.rows}), "patient")
+    remark(f"Checked {counted(len(rows), 'row')} of {patients} as {checked.modality}.")
     if fatal:
         remark(f"Problems to correct: {fatal}. For another kind of scan, give --recipe.")
         raise Exit(1)

@@ -27,6 +27,7 @@ from tmjoa.report.pages import data_uri, png_uri, render
 from tmjoa.report.plates import plate
 from tmjoa.report.pseudonyms import pseudonyms
 from tmjoa.stats.analysis import PART_NAMES, Analysis
+from tmjoa.words import counted
 
 ERRORS_SHOWN = 6  # of each kind
 ERRORS = {"missed-positives": ("Missed positives", True), "false-alarms": ("False alarms", False)}
@@ -130,6 +131,7 @@ def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
         heat_maps=heat_maps,
         case_names=[case for _, case in names],
         cells=cells,
+        counted=counted,
         png_uri=png_uri,
     )
     (folder / "index.html").write_bytes(page.encode("utf-8"))
