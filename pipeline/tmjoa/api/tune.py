@@ -127,8 +127,12 @@ def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:
     records: dict[Repeat, FitRecord] = {}
 
     def on_epoch(curve: Sequence[Epoch]) -> None:
-        """Trials are compared at the same epoch of the same fit."""
-        best = max(epoch.val_auc or 0 for epoch in curve)
+        """Trials are compared at the same epoch of the same fit.
+
+        The pruner goes by a trial's highest report, so the fits so far are added up.
+        """
+        curves = [*(record.learned.curve for record in records.values()), curve]
+        best = sum(max(epoch.val_auc or 0 for epoch in each) for each in curves)
         trial.report(best, len(records) * settings.epochs + len(curve))
         if trial.should_prune():
             raise TrialPruned
