@@ -82,7 +82,7 @@ def test_a_new_label_computes_no_feature_and_a_new_scan_only_its_own(study, put_
     study.repro("evaluate")
     assert study.computed_since(before) == {}
     new = next(iter(phantom_sheet(tmp_path, 1, seed=9).parent.glob("scans/*left*")))
-    new = new.rename(tmp_path / "new.nii.gz")
+    new = new.rename(tmp_path / f"new{''.join(new.suffixes)}")
     study.edit_sheet(lambda rows: rows.append(rows[1] | {"patient": "new", "path": new}))
     study.repro("evaluate")
     assert study.computed_since(before) == {"boxes": 1, "bags": 2, "embeddings": 1, "patches": 1}

@@ -203,13 +203,10 @@ def test_random_edits_end_as_a_build_from_nothing(tmp_path, checkpoints, seed):
         row["label"] = 1 - int(row["label"])
 
     def replace_a_scan(rows):
-        shutil.copyfile(sheet.parent / spare.pop()["path"], sheet.parent / row_like(rows)["path"])
+        new = spare.pop()
+        alike = [r for r in rows if (r["side"], r["path"][-4:]) == (new["side"], new["path"][-4:])]
+        shutil.copyfile(sheet.parent / new["path"], sheet.parent / draw.choice(alike)["path"])
 
-    def row_like(rows):
-        """A row whose file has the format of the spare just taken."""
-        return draw.choice([row for row in rows if row["path"].endswith(suffix)])
-
-    suffix = spare[-1]["path"][-4:]
     edits = [change_a_setting] * 4 + [
         flip_a_label,
         replace_a_scan,

@@ -127,7 +127,7 @@ def test_changing_the_test_labels_changes_no_prediction(study):
 
 def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path):
     others = read_rows(phantom_sheet(tmp_path, 4, seed=9))
-    scan = (tmp_path / others[0]["path"]).rename(tmp_path / "new.nii.gz")
+    scan = (tmp_path / others[0]["path"]).rename(tmp_path / "new.nrrd")
     new = others[0] | {"patient": "new", "path": scan, "split": "test"}
     parts = {(row["patient"], row["split"]) for row in study.predictions()}
     study.edit_sheet(lambda rows: rows.append(new))

@@ -60,7 +60,7 @@ def example(tmp_path_factory, checkpoints):
             small = tiny_params(checkpoints / "dinov2_with_registers")
             heads = {"logistic": {"slices": "axial", "backbone": "tiny", "pool": "logistic"}}
             params = YAML().load(here / "params.yaml")
-            params.update(small | {"heads": heads, "finetunes": {}})
+            params.update(small | {"heads": heads, "finetunes": {}, "auto": True})
             YAML().dump(params, here / "params.yaml")
             continue
         done = subprocess.run(

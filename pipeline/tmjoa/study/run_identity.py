@@ -62,13 +62,17 @@ def settings_hash(text: bytes) -> str:
 
 
 def cohort_hash(cohort: Cohort) -> str:
-    """Of the cases and all that the sheet says of them, but not their order, paths or ids."""
-    numbers: dict[str, int] = {}
+    """Of the cases and all that the sheet says of them, but not their order, paths or ids.
+
+    How the ids sort is in it, since the bootstrap draws patients by their place in that order.
+    """
+    patients = sorted({case.row.patient for case in cohort.cases})
+    places = {patient: place for place, patient in enumerate(patients)}
     unsaid = ("line", "patient", *FILE_COLUMNS)
     cases = [
         (
             case.key,
-            numbers.setdefault(case.row.patient, len(numbers)),
+            places[case.row.patient],
             {name: cell for name, cell in vars(case.row).items() if cell and name not in unsaid},
         )
         for case in cohort.cases
