@@ -3,13 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from tmjoa.errors import UserError, missing_extra
 from tmjoa.progress import track
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Outside params.yaml, so that moving a study to a cluster reruns nothing.
 SCHEDULER_VARIABLE = "TMJOA_SCHEDULER"
@@ -17,7 +13,7 @@ SCHEDULER_VARIABLE = "TMJOA_SCHEDULER"
 MAX_THREADS = 8
 
 
-def map_tasks(
+def map_tasks[T, R](
     function: Callable[[T], R], items: Sequence[T], description: str | None, *, threads: int = 0
 ) -> list[R]:
     """Return `function(item)` for each item, in order.
@@ -31,7 +27,7 @@ def map_tasks(
     return map_here(function, items, description, threads)
 
 
-def map_here(
+def map_here[T, R](
     function: Callable[[T], R], items: Sequence[T], description: str | None, threads: int
 ) -> list[R]:
     """Like `map_tasks`, and never on a cluster."""
@@ -44,7 +40,7 @@ def map_here(
         pool.shutdown(cancel_futures=True)
 
 
-def _map_on_cluster(
+def _map_on_cluster[T, R](
     address: str, function: Callable[[T], R], items: Sequence[T], description: str | None
 ) -> list[R]:
     try:

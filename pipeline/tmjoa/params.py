@@ -1,7 +1,7 @@
 """Every setting of params.yaml, with its default and its range."""
 
 import datetime
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     BaseModel,
@@ -219,9 +219,6 @@ class Params(Section):
         return list(dict.fromkeys(named))
 
 
-S = TypeVar("S", bound=Section)
-
-
-def part_of(settings: Section, kind: type[S]) -> S:
+def part_of[S: Section](settings: Section, kind: type[S]) -> S:
     """The fields of `settings` that its base class `kind` has."""
     return kind(**settings.model_dump(include=set(kind.model_fields)))

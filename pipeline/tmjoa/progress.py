@@ -2,14 +2,11 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-T = TypeVar("T")
 
-
-def track(items: Iterable[T], description: str | None, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], description: str | None, total: int | None = None) -> Iterable[T]:
     """Yield `items`, showing a bar once the work has taken a second, if it is described."""
     refresh_s = 0.2 if sys.stderr.isatty() else 15  # keeps a cluster's log short
     bar: Iterable[T] = tqdm(

@@ -3,12 +3,9 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-class Registry(Mapping[str, T]):
+class Registry[T](Mapping[str, T]):
     """The `attribute` of each module in `package`, by the module's name with hyphens.
 
     A module is imported when it is first asked for. Code hashes do not follow that import, so a

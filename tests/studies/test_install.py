@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -35,9 +37,18 @@ def cut_down(root):
     return study
 
 
+def lend_torch(environment):
+    """Torch and its CUDA libraries take gigabytes and minutes, so the installed ones are linked."""
+    (packages,) = environment.glob("lib/*/site-packages")
+    for path in Path(sysconfig.get_path("platlib")).iterdir():
+        if path.name.startswith(("torch", "functorch", "triton", "nvidia", "cuda")):
+            (packages / path.name).symlink_to(path)
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_package_runs_the_demo_and_then_needs_no_network(tmp_path, source):
     run(sys.executable, "-m", "venv", tmp_path / "env")
+    lend_torch(tmp_path / "env")
     programs = tmp_path / "env" / "bin"
     clean = {"PATH": f"{programs}{os.pathsep}{os.defpath}", "PYTHONPATH": None}
     clean["HF_HUB_OFFLINE"] = None

@@ -104,7 +104,7 @@ def _scores_at(study: Study, revision: str) -> SavedScores:
             f"{revision!r} is no branch, tag, commit or DVC experiment here. `git branch` and "
             "`dvc exp list --all-commits` name them."
         ) from None
-    except (DvcException, OSError):
+    except DvcException, OSError:
         raise UserError(
             f"The scores of {revision} are not here. If it was run elsewhere, `dvc fetch` them; if "
             "it was committed without results, or by tmjoa 0.1, run `dvc repro` on it and commit."

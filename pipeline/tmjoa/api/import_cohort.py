@@ -14,7 +14,7 @@ KINDS = ("medmnist", "deep-blue", "tmj-od3d")
 
 def import_cohort(
     kind: str, source: Path | str, folder: Path | str, finding: int | None = None
-) -> "Imported":
+) -> Imported:
     """Write a label sheet for a public data set, as `folder`/cohort.csv.
 
     Args:

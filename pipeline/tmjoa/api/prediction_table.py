@@ -63,7 +63,7 @@ def lines_of(
 def _trained_on(scan: Path, bundle: Bundle) -> bool:
     try:
         return hash_group(scan_files(scan)) in bundle.trained_on
-    except (OSError, UserError):
+    except OSError, UserError:
         return False  # a scan that cannot be read has trained nothing
 
 

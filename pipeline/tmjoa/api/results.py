@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tmjoa.stats.estimate import Figures
 
 
-def results() -> dict[str, "Figures"]:
+def results() -> dict[str, Figures]:
     """Each model's figures by its name, best on validation first.
 
     It takes no arguments: the study is the one around the working directory. If its settings,

@@ -89,7 +89,7 @@ def tune(experiment: str, trials: int = 30) -> Tuned:
     )
 
 
-def _open_search(present: Fitter, seed: int = 0) -> "optuna.Study":
+def _open_search(present: Fitter, seed: int = 0) -> optuna.Study:
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
@@ -114,11 +114,11 @@ def _run_trial(present: Fitter, number: int) -> None:
     trial = search.ask(_space(present.experiment.settings))
     try:
         search.tell(trial, _val_auc(present, trial))
-    except (optuna.TrialPruned, DivergedError):
+    except optuna.TrialPruned, DivergedError:
         search.tell(trial, state=optuna.trial.TrialState.PRUNED)
 
 
-def _val_auc(present: Fitter, trial: "optuna.Trial") -> float:
+def _val_auc(present: Fitter, trial: optuna.Trial) -> float:
     """The mean over folds and seeds, unless the trial falls behind the earlier ones on the way."""
     from optuna import TrialPruned
 
@@ -150,14 +150,14 @@ def _bring_up_to_date(study: Study, slice_set: str) -> None:
         raise UserError("The split and the slices could not be made; `dvc repro` shows why.")
 
 
-def _space(settings: ExperimentSettings) -> dict[str, "BaseDistribution"]:
+def _space(settings: ExperimentSettings) -> dict[str, BaseDistribution]:
     """What the bone-scan paper searched (rate, loss, hidden size), and the regularisation."""
     from optuna.distributions import CategoricalDistribution, FloatDistribution
 
-    def around(rate: float) -> "BaseDistribution":
+    def around(rate: float) -> BaseDistribution:
         return FloatDistribution(rate / RATE_RANGE, rate * RATE_RANGE, log=True)
 
-    def among(name: str, *choices: float) -> dict[str, "BaseDistribution"]:
+    def among(name: str, *choices: float) -> dict[str, BaseDistribution]:
         return {name: CategoricalDistribution(sorted({*choices, getattr(settings, name)}))}
 
     space = {"lr": around(settings.lr)}

@@ -154,7 +154,7 @@ def evaluate(
         print(f"Note: {note}")
 
 
-def _print_models(models: dict[str, "Figures"]) -> None:
+def _print_models(models: dict[str, Figures]) -> None:
     names = ("auc", "sensitivity", "specificity")
     rows = [
         [model, *(with_interval(figures[name], figures.get(f"{name}_ci")) for name in names)]

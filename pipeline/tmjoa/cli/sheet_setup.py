@@ -88,7 +88,7 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
     return state.ready
 
 
-def _ask(question: "Question") -> "CohortSettings | None":
+def _ask(question: Question) -> CohortSettings | None:
     """None if the user gives no answer. Raises EOFError where nobody is there to ask."""
     while sys.stdin:
         answer = input(f"{question.text}\n> ").strip()
@@ -103,7 +103,7 @@ def _ask(question: "Question") -> "CohortSettings | None":
     raise EOFError
 
 
-def _print_state(state: "SheetState", folder: Path) -> None:
+def _print_state(state: SheetState, folder: Path) -> None:
     from tmjoa.cohort.causes import by_cause
 
     for problem in by_cause(state.problems):

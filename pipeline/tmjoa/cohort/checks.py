@@ -58,7 +58,7 @@ def check_patients(rows: Sequence[Row]) -> Iterator[Problem]:
 def cross_check(
     rows: Sequence[Row],
     digests: Mapping[Path, str],
-    headers: Mapping[ScanInFile, "Header"],
+    headers: Mapping[ScanInFile, Header],
     settings: CohortSettings | None = None,
     *,
     identical_scans_fatal: bool = True,

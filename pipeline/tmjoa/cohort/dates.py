@@ -80,6 +80,6 @@ def _date(y: str, m: str, d: str) -> datetime.date | None:
     try:
         year = int(y) + (0 if len(y) != 2 else 2000 if int(y) < 69 else 1900)
         date = datetime.date(year, named[0] if named else int(m), int(d))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return date if 1900 <= year < 2100 else None

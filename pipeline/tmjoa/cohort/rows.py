@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from tmjoa.imaging.placement import Placement
 from tmjoa.imaging.volume import Point, Side
@@ -12,7 +12,6 @@ from tmjoa.imaging.volume import Point, Side
 Sex = Literal["F", "M"]
 Role = Literal["train", "val", "test"]
 ScanInFile = tuple[Path, str | None]  # an export may hold several series
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def in_sheet_order(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0)
 
 
-def group_rows(rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, list[Row]]:
+def group_rows[K: Hashable](rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, list[Row]]:
     groups: dict[K, list[Row]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)

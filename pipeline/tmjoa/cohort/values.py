@@ -4,16 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
 
 from tmjoa.cohort.advice import how_to_set, or_set
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 
-T = TypeVar("T")
 
-
-def _spellings(meanings: Mapping[str, T]) -> dict[str, T]:
+def _spellings[T](meanings: Mapping[str, T]) -> dict[str, T]:
     return {word: value for words, value in meanings.items() for word in words.split(", ")}
 
 
@@ -55,7 +52,7 @@ def fold(text: str) -> str:
     return whole[1] if whole else " ".join(text.casefold().split()).removesuffix(".")
 
 
-def one_of(spellings: Mapping[str, T], expected: str) -> Callable[[str], T]:
+def one_of[T](spellings: Mapping[str, T], expected: str) -> Callable[[str], T]:
     def parse(text: str) -> T:
         if fold(text) not in spellings:
             raise ValueError(f"is not understood. Write {expected}.")

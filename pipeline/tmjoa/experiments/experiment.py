@@ -20,7 +20,7 @@ class Experiment:
     settings: ExperimentSettings | FinetuneSettings  # both, so that a plan's JSON has every key
     slices: SliceSettings
     features: FeatureSpec
-    start: "Experiment | None"  # the frozen head that a fine-tune begins with
+    start: Experiment | None  # the frozen head that a fine-tune begins with
 
 
 def experiment_of(params: Params, name: str) -> Experiment:

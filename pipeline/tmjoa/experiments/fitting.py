@@ -47,12 +47,12 @@ class Fitter:
     folds: Folds
     backbone: StoredBackbone
     input_hashes: list[str]
-    open_bags: Callable[[], "Bags"]
+    open_bags: Callable[[], Bags]
     prepare: Callable[[], None] = lambda: None  # runs once before any fit that is not stored
-    start: "Fitter | None" = None
+    start: Fitter | None = None
 
     @cached_property
-    def learner(self) -> "Learner":
+    def learner(self) -> Learner:
         from tmjoa.training.learning import Learner
 
         settings, planes = self.experiment.settings, len(self.experiment.slices.planes)
@@ -122,7 +122,7 @@ class Fitter:
         scores = self.learner.score(store.path(fit, "weights"), tested) if tested else []
         return fit, store.put(self.scores_key(repeat), {}, scores)
 
-    def _run_epochs(self, resume_key: str, on_epoch: OnEpoch, trainer: "Trainer") -> None:
+    def _run_epochs(self, resume_key: str, on_epoch: OnEpoch, trainer: Trainer) -> None:
         from safetensors.torch import load_file
 
         from tmjoa.nets.weights import to_bytes

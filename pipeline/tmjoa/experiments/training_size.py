@@ -47,7 +47,7 @@ def _point(fitter: Fitter, share: float) -> SizePoint | None:
     thinned = [_thinned(folds, inner, share, draw) for draw, inner in enumerate(held_out)]
     if None in thinned:
         return None
-    sizes, cases, scores = [], list[int](), []
+    sizes, cases, scores = [], list[int](), list[float]()
     for inner, fewer in zip(held_out, filter(None, thinned), strict=True):
         fit = replace(fitter, folds=fewer).fit(Repeat(0, fitter.experiment.settings.seed, inner))
         train, val = fewer.parts(0, inner)

@@ -41,7 +41,7 @@ class StoredBackbone(BackboneInUse):
     path: Path  # of the converted weights, named by their checksum
     spec: SpecJson = field(compare=False)
 
-    def load(self) -> "Backbone":
+    def load(self) -> Backbone:
         return _load(self)
 
 
@@ -109,7 +109,7 @@ def _converted(study: Study, files_hash: str, settings: BackboneSettings) -> Ent
 
 
 @lru_cache(maxsize=1)
-def _load(stored: StoredBackbone) -> "Backbone":
+def _load(stored: StoredBackbone) -> Backbone:
     from tmjoa.nets.weights import load_backbone
 
     return load_backbone(stored.spec, stored.path)

@@ -28,7 +28,7 @@ class Embedded(ABC):
         """Cases, views, slices and width."""
 
     @abstractmethod
-    def bags(self, rows: list[int], mix_views: bool) -> "Bags":
+    def bags(self, rows: list[int], mix_views: bool) -> Bags:
         """The cases in these rows, in that order."""
 
     def rows_of(self, cases: list[str]) -> list[int]:
@@ -48,7 +48,7 @@ class Embeddings(Embedded):
     vectors: Stored  # (cases, views, slices, width)
 
     @classmethod
-    def gather(cls, views: Views, features: FeatureSpec) -> "Embeddings":
+    def gather(cls, views: Views, features: FeatureSpec) -> Embeddings:
         """From the store, computing what it lacks."""
         cases, numbers = sorted(views.bags.entries), range(features.views)
         entries = views.complete([(case, view) for case in cases for view in numbers])
@@ -64,7 +64,7 @@ class Embeddings(Embedded):
         return cls(cases, hashes, vectors)
 
     @classmethod
-    def read(cls, path: Path) -> "Embeddings":
+    def read(cls, path: Path) -> Embeddings:
         with h5py.File(path, locking=False) as file:
             cases, hashes = (file[name][()].astype(str).tolist() for name in ("cases", "hashes"))
             return cls(cases, hashes, file["vectors"][()])
@@ -73,7 +73,7 @@ class Embeddings(Embedded):
     def shape(self) -> tuple[int, ...]:
         return self.vectors.shape
 
-    def bags(self, rows: list[int], mix_views: bool) -> "Bags":
+    def bags(self, rows: list[int], mix_views: bool) -> Bags:
         import torch
 
         from tmjoa.nets.device import device

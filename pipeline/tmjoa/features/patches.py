@@ -23,7 +23,7 @@ class StoredPatches(Embedded):
     entries: list[Entry]  # per case
 
     @classmethod
-    def gather(cls, views: Views) -> "StoredPatches":
+    def gather(cls, views: Views) -> StoredPatches:
         """From the store, computing what it lacks."""
         cases = sorted(views.bags.entries)
         found = views.complete([(case, 0) for case in cases])
@@ -35,7 +35,7 @@ class StoredPatches(Embedded):
         slices, *_, width = self.entries[0].record[PATCHES]
         return len(self.cases), 1, slices, width
 
-    def bags(self, rows: list[int], mix_views: bool) -> "Bags":
+    def bags(self, rows: list[int], mix_views: bool) -> Bags:
         from tmjoa.training.bags import StoredBags
 
         def read(index: int, view: int, positions: Any) -> Stored:

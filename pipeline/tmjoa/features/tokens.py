@@ -93,7 +93,7 @@ class Tokens:
             return chosen
         return self.views.compute(case, view, positions)["tokens"]
 
-    def bags(self) -> "Bags":
+    def bags(self) -> Bags:
         from tmjoa.training.bags import FreshBags, StoredBags
 
         bags, cases, settings = self.views.bags, self.folds.cases, self.settings

@@ -61,7 +61,7 @@ class Views:
     @classmethod
     def of(
         cls, study: Study, spec: FeatureSpec, tail_blocks: int = 0, precision: str = "float32"
-    ) -> "Views":
+    ) -> Views:
         bags = CaseFolder.open(study.slices(spec.slice_set))
         backbone, augment = stored_backbone(study, *spec.backbone), spec.augment
         return cls(
@@ -126,7 +126,7 @@ class Views:
         shape, kind = tuple(entry.record[name]), np.int8 if name == PATCHES else np.float16
         return np.memmap(self.store.path(entry, name), kind, "r", shape=shape)
 
-    def unmoved(self, case: str) -> "Unmoved":
+    def unmoved(self, case: str) -> Unmoved:
         """What this case's augmented views are made from."""
         from tmjoa.training.augment import SlicedBox
 

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 class CodebookHead(PatchHead):
     words = "ridge regression on clusters of patch tokens"
 
-    def classifier(self, spec: HeadSpec) -> "Classifier":
+    def classifier(self, spec: HeadSpec) -> Classifier:
         from tmjoa.nets.patches import CodebookClassifier
 
         return CodebookClassifier(spec)
 
-    def fit(self, network: "Network", given: FitInput) -> Learned:
+    def fit(self, network: Network, given: FitInput) -> Learned:
         import torch
         from scipy.cluster.vq import kmeans2
 

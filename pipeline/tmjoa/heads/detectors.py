@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 class DetectorHead(PatchHead):
     words = "linear detectors on patch tokens"
 
-    def classifier(self, spec: HeadSpec) -> "Classifier":
+    def classifier(self, spec: HeadSpec) -> Classifier:
         from tmjoa.nets.patches import DetectorClassifier
 
         return DetectorClassifier(spec)
 
-    def fit(self, network: "Network", given: FitInput) -> Learned:
+    def fit(self, network: Network, given: FitInput) -> Learned:
         from tmjoa.nets.patches import DetectorClassifier
         from tmjoa.training.detectors import fit_detectors
 

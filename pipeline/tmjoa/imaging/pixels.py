@@ -41,7 +41,7 @@ def decode_frames(images: list[Image]) -> NDArray[Any]:
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_DECODERS))
     try:
         stored = (pool.map if compressed else map)(_stored_values, images)
-        planes = chain.from_iterable(map(_rescaled, images, stored))
+        planes = chain.from_iterable(map(_rescaled, images, stored, strict=True))
         first = next(planes)
         voxels = np.empty(shape, first.dtype if first.itemsize <= 2 else np.int16)
         for k, plane in enumerate(chain([first], planes)):

@@ -31,7 +31,7 @@ class Placement:
             if path := getattr(self, name):  # absolute, for workers that run in another folder
                 object.__setattr__(self, name, Path(path).absolute())
 
-    def each_joint(self) -> list["Placement"]:
+    def each_joint(self) -> list[Placement]:
         """A placement that points to no joint in particular stands for both."""
         if self.side or self.centre_lps or self.frame:
             return [self]

@@ -24,7 +24,7 @@ class Origin:
     @classmethod
     def of_volume(
         cls, scan: Volume, source: str, confidence: float, centre_lps: Point | None = None
-    ) -> "Origin":
+    ) -> Origin:
         return cls(
             source,
             confidence,

@@ -75,7 +75,7 @@ def _sample_lines(
     volume: Volume, positions: list[NDArray[Any]], widths: NDArray[Any]
 ) -> NDArray[np.float32]:
     """Values at every combination of the fractional k, j and i in `positions`."""
-    kernels = list(map(_kernel, positions, widths, volume.voxels.shape))
+    kernels = list(map(_kernel, positions, widths, volume.voxels.shape, strict=True))
     used = [np.flatnonzero(kernel.any(axis=0)) for kernel in kernels]
     values = np.full([len(line) for line in positions], np.nan, np.float32)
     if not all(len(indices) for indices in used):

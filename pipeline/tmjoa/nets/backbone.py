@@ -79,7 +79,7 @@ class Backbone(nn.Module, ABC):
         # Convolutions would otherwise reorder their weights at every call.
         for layer in backbone.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=map_layout())  # type: ignore[call-overload]
+                layer.to(memory_format=map_layout())
         return backbone.to(device()).requires_grad_(False).eval()
 
     def frozen(self) -> Self:

@@ -199,7 +199,8 @@ def whole_body(rng: np.random.Generator, excess: float) -> NDArray[np.float32]:
     # The camera counts nothing outside its sweep from above the head to below the feet.
     start, end = pose.place([-50j, 1790j]).imag
     swept = (np.arange(shape[0]) > start) & (np.arange(shape[0]) < end)
-    return np.repeat(np.repeat(np.stack(views) * swept[:, None], 2, axis=2), 2, axis=1)
+    counts: NDArray[np.float32] = np.stack(views) * swept[:, None]
+    return counts.repeat(2, axis=2).repeat(2, axis=1)
 
 
 def _spot(

@@ -136,5 +136,5 @@ def surface_site(
     along_mm = np.full_like(steps, along * anatomy.condyle_radii_mm[0])
     ray = (along_mm, steps * normal[1], steps * normal[2])
     shape = meet(condyle(anatomy, ray), *(_worn(anatomy, facet, ray) for facet in facets))
-    last = int(np.flatnonzero(shape <= max(0, shape.min()))[-1])
+    last = int(np.flatnonzero(shape <= max(0, float(shape.min())))[-1])
     return [float(axis[last]) for axis in ray], normal

@@ -81,7 +81,7 @@ def render(
     changes = []
     for sign, planted in lesions.items():
         region = k, j, i = _around_condyle(anatomy, grid, sign)
-        healthy = hu[region].copy()
+        healthy: NDArray[np.floating] = hu[region].copy()
         if planted or variants[sign]:
             box = _refine(fields[:, :, j, i], 1, k.start, k.stop)
             points = _joint_frame(anatomy, grid, [np.arange(s.start, s.stop) for s in region])

@@ -46,7 +46,7 @@ class ReportTable:
         notes = [self.note, *(self.column_notes.get(name) for name in self.header)]
         return " ".join(filter(None, notes))
 
-    def without(self, *headers: str) -> "ReportTable":
+    def without(self, *headers: str) -> ReportTable:
         """Leave out columns of numbers."""
         kept = [index for index, name in enumerate(self.header) if name not in headers]
         header, *rows = ([row[index] for index in kept] for row in (self.header, *self.rows))

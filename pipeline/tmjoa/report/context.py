@@ -49,7 +49,7 @@ class Context:
     caveats: Sequence[str] = ()
     descriptions: Mapping[str, str] = field(default_factory=dict)  # one line per model
     curves: Mapping[str, Sequence[Run]] = field(default_factory=dict)  # by model
-    training_sizes: Mapping[str, Sequence["SizePoint"]] = field(default_factory=dict)  # by model
+    training_sizes: Mapping[str, Sequence[SizePoint]] = field(default_factory=dict)  # by model
     methods: Mapping[str, Sequence[str]] = field(default_factory=dict)  # sentences, by heading
     libraries: Sequence[str] = ("torch", "transformers", "SimpleITK")  # whose versions to state
     picture: Callable[[int], NDArray[np.uint8]] | None = None  # of a case, by its index

@@ -51,7 +51,7 @@ class Outcome:
     by_seed: Floats  # [fold, seed, case]: each seed calibrated alone, for the spread over seeds
 
     @classmethod
-    def fixed(cls, probabilities: ArrayLike, threshold: float) -> "Outcome":
+    def fixed(cls, probabilities: ArrayLike, threshold: float) -> Outcome:
         """Wrap a finished model's probabilities [case] and threshold as one fold."""
         row = np.asarray(probabilities, float)[None]
         return cls(row, (Calibration(),), np.array([threshold], float), row[None])

@@ -114,7 +114,7 @@ def association(values: Texts, group: Ints, settings: EvaluateSettings) -> tuple
 
     # With the margins fixed, a table's chance is proportional to 1 / (product of cell factorials).
     bar = gammaln(table + 1).sum() - 1e-7
-    if shape == (2, 2):
+    if table.shape == (2, 2):
         shifts = np.arange(-table.diagonal().min(), min(table[0, 1], table[1, 0]) + 1)
         rarity = gammaln(table.ravel() + np.outer(shifts, [1, -1, -1, 1]) + 1).sum(axis=1)
         chances = np.exp(rarity.min() - rarity)

@@ -47,11 +47,11 @@ def fit_logistic(features: NDArray[Any], labels: Ints, patients: Ints, seed: int
             )
             margins = np.where(labels[held_out], logits, -logits)
             losses[index] += class_weights[held_out] @ np.logaddexp(0, -margins)
-    strength = float(STRENGTHS[losses.argmin()])
-    model = _fit(_model(), strength, coordinates, labels)
+    best = float(STRENGTHS[losses.argmin()])
+    model = _fit(_model(), best, coordinates, labels)
     weights = standard.T @ (vectors[:, kept] @ (model.coef_[0] / lengths))
     weights /= spread * np.sqrt(features.shape[1])
-    return Line(weights.astype(np.float32), float(model.intercept_[0] - weights @ mean), strength)
+    return Line(weights.astype(np.float32), float(model.intercept_[0] - weights @ mean), best)
 
 
 def _inner_folds(labels: Ints, patients: Ints, seed: int) -> list[tuple[Ints, Ints]]:

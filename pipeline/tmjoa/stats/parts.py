@@ -37,7 +37,7 @@ class Part:
             "positives": len(np.unique(self.case[self.labels])),
         }
 
-    def where(self, rows: Flags) -> "Part":
+    def where(self, rows: Flags) -> Part:
         return Part(
             self.case[rows],
             self.fold[rows],
@@ -47,7 +47,7 @@ class Part:
             self.calls[:, rows],
         )
 
-    def of_models(self, models: Sequence[int]) -> "Part":
+    def of_models(self, models: Sequence[int]) -> Part:
         scores, calls = self.scores[list(models)], self.calls[list(models)]
         return Part(self.case, self.fold, self.clusters, self.labels, scores, calls)
 

@@ -85,7 +85,7 @@ def measure(part: Part, settings: EvaluateSettings) -> list[Performance]:
     areas = delong(part.labels, part.scores, part.clusters)
     results = []
     for model, calls in enumerate(part.calls):
-        intervals = map(percentile_interval, observed[model], draws[model])
+        intervals = map(percentile_interval, observed[model], draws[model], strict=True)
         estimates = {"auc": areas.estimate(model), **rates(part, calls)}
         estimates |= dict(zip(RESAMPLED, intervals, strict=True))
         estimates["auc_symmetric"] = areas.estimate(model, symmetric=True)

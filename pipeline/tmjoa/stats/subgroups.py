@@ -46,7 +46,7 @@ def subgroups(part: Part, cases: Cases, settings: EvaluateSettings) -> list[Fact
         if len(present) > 1:
             found[name] = [_subgroup(known, values, level, settings) for level in present]
             p_values.append(permutation_test(known, values, settings))
-    return list(map(Factor, found, found.values(), p_values, holm(p_values)))
+    return list(map(Factor, found, found.values(), p_values, holm(p_values), strict=True))
 
 
 def _subgroup(part: Part, values: Texts, level: str, settings: EvaluateSettings) -> Subgroup:

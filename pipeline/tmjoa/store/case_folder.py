@@ -18,7 +18,7 @@ class CaseFolder:
     entries: dict[str, Entry]  # by case
 
     @classmethod
-    def fill(cls, folder: Path, store: Store, entries: Mapping[str, Entry]) -> "CaseFolder":
+    def fill(cls, folder: Path, store: Store, entries: Mapping[str, Entry]) -> CaseFolder:
         empty_folder(folder)
         for entry in entries.values():
             store.export(entry, folder / entry.content_hash)
@@ -26,7 +26,7 @@ class CaseFolder:
         return cls.open(folder)
 
     @classmethod
-    def open(cls, folder: Path) -> "CaseFolder":
+    def open(cls, folder: Path) -> CaseFolder:
         index = read_json(folder / INDEX)
         return cls(folder, {case: Entry(**entry) for case, entry in index.items()})
 

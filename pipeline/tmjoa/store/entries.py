@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 from rich.filesize import decimal
@@ -23,7 +23,6 @@ from tmjoa.store.files import from_json, link_or_copy, read_json, write_whole
 from tmjoa.store.hashing import hash_bytes, hash_file, hash_values
 
 Files = Mapping[str, bytes]
-T = TypeVar("T")
 
 WORTH_MENTIONING_BYTES = 50_000_000
 
@@ -38,7 +37,7 @@ class Entry:
         """A hash of the files alone. Later steps key on it, so equal bytes cost no recomputing."""
         return hash_values(self.checksums)
 
-    def record_as(self, kind: type[T]) -> T:
+    def record_as[T](self, kind: type[T]) -> T:
         return from_json(kind, self.record)
 
 
@@ -62,7 +61,7 @@ class Store:
         """The entry, for its record: its files are not looked at."""
         try:
             checksum, body = read_json(self._entry(key))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
         return Entry(*body) if checksum == hash_values(key, body) else None
 
@@ -81,7 +80,7 @@ class Store:
     def memo(self, key: str, compute: Callable[[], tuple[Files, object]]) -> Entry:
         return self.get(key) or self.put(key, *compute())
 
-    def get_or_compute(
+    def get_or_compute[T](
         self, keys: Mapping[T, str], compute: Callable[[T], Entry], description: str
     ) -> dict[T, Entry]:
         """The entry of each item's key. `compute` puts those that are missing, side by side."""

@@ -6,12 +6,10 @@ import shutil
 import uuid
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
-
-T = TypeVar("T")
 
 
 def write_whole(path: Path, data: bytes, *, read_only: bool = False) -> None:
@@ -62,7 +60,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def from_json(kind: type[T], value: object) -> T:
+def from_json[T](kind: type[T], value: object) -> T:
     """JSON's lists and dicts as the dataclasses, or containers of them, that `kind` names."""
     typed: T = _adapter(cast(Any, kind)).validate_python(value)
     return typed

@@ -3,13 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from tmjoa.parallel import map_tasks
 from tmjoa.store.entries import Store
 from tmjoa.store.hashing import hash_file, hash_values
-
-K = TypeVar("K")
 
 # File systems keep time in ticks of up to 2 s: a file this new could change again unnoticed.
 SETTLE_NS = 2_000_000_000
@@ -20,7 +17,7 @@ def hash_group(files: Sequence[Path]) -> str:
     return hash_values(list(map(hash_file, files)))
 
 
-def remembered_hashes(store: Store, groups: Mapping[K, Sequence[Path]]) -> dict[K, str]:
+def remembered_hashes[K](store: Store, groups: Mapping[K, Sequence[Path]]) -> dict[K, str]:
     """`hash_group` of each group of files, reading only those that changed."""
     settled_before_ns = time.time_ns() - SETTLE_NS
 

@@ -55,7 +55,7 @@ class Cohort:
     left_out: list[Row]  # excluded, unlabelled or incomplete
 
     @classmethod
-    def read(cls, study: Study) -> "Cohort":
+    def read(cls, study: Study) -> Cohort:
         """As the stage `inputs` left it."""
         return from_json(cls, read_json(study.cohort))
 

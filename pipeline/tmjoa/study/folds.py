@@ -20,7 +20,7 @@ class Folds:
     synthetic: bool
 
     @classmethod
-    def read(cls, study: Study) -> "Folds":
+    def read(cls, study: Study) -> Folds:
         return cls(**read_json(study.folds))
 
     def having(self, fold: int, *roles: str) -> list[int]:

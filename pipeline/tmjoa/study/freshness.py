@@ -41,7 +41,7 @@ def current_run(study: Study) -> RunIdentity | None:
         return None
     try:
         run = RunIdentity.read(study)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise OutOfDate(f"This study has no results of a finished run. {RESTORE}") from None
     params = load_params(study.params)
     if changed := _changed(study, params, run):

@@ -41,7 +41,7 @@ def _with_their_stages(ours: bytes, present: bytes) -> bytes:
     try:
         wanted, found = yaml.load(ours), yaml.load(present)
         stages = dict(found["stages"])
-    except (YAMLError, KeyError, TypeError, ValueError):
+    except YAMLError, KeyError, TypeError, ValueError:
         return ours
     added = {name: stage for name, stage in stages.items() if RUNNER not in str(stage)}
     if stages == {**wanted["stages"], **added}:

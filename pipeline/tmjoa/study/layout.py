@@ -26,16 +26,16 @@ class Study:
     store: Store
 
     @classmethod
-    def at(cls, root: Path, home: Path | None = None) -> "Study":
+    def at(cls, root: Path, home: Path | None = None) -> Study:
         home = home or root
         return cls(root, home, Store(home / "features" / "store"))
 
     @classmethod
-    def of_stage(cls) -> "Study":
+    def of_stage(cls) -> Study:
         return cls.at(Path.cwd(), Path(os.environ.get("DVC_ROOT", Path.cwd())))
 
     @classmethod
-    def find(cls, start: Path | None = None) -> "Study | None":
+    def find(cls, start: Path | None = None) -> Study | None:
         """The study that `start` lies in; by default, the working directory."""
         start = start or Path.cwd()
         for folder in (start, *start.parents):
@@ -45,7 +45,7 @@ class Study:
         return None
 
     @classmethod
-    def require(cls) -> "Study":
+    def require(cls) -> Study:
         if study := cls.find():
             return study
         raise UserError("Run this inside a study. `tmjoa init DIR` makes one.")

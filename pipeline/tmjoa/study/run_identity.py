@@ -23,7 +23,7 @@ class InputHashes:
     checkpoints: dict[str, str]  # of the backbones in local folders, by name
 
     @classmethod
-    def of(cls, study: Study, params: Params, cohort: Cohort) -> "InputHashes":
+    def of(cls, study: Study, params: Params, cohort: Cohort) -> InputHashes:
         settings = settings_hash(study.params.read_bytes())
         return cls(settings, cohort_hash(cohort), checkpoint_hashes(study, params))
 
@@ -37,7 +37,7 @@ class RunIdentity:
     models: dict[str, str]  # the identity of each model's bundle
 
     @classmethod
-    def read(cls, study: Study) -> "RunIdentity":
+    def read(cls, study: Study) -> RunIdentity:
         return from_json(cls, read_json(study.run_identity))
 
     @property

@@ -32,7 +32,7 @@ def read_split_file(study: Study) -> SavedSplit:
     try:
         found = json.loads(content)
         saved = from_json(SavedSplit, found | {"deals": found["deals"]})
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise UserError(
             f"{study.split.name} is damaged or has a merge conflict, and it decides who is in the "
             f"test set. Restore it with `git checkout HEAD -- {study.split.name}`."

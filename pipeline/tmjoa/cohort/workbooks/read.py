@@ -32,7 +32,7 @@ def read_workbook(path: Path, data: bytes) -> list[Worksheet]:
         else:
             from tmjoa.cohort.workbooks.xlsx import read_worksheets
         return list(read_worksheets(path, data))
-    except (UserError, MemoryError, ImportError):
+    except UserError, MemoryError, ImportError:
         raise
     except Exception as error:  # The parsers raise many unrelated types for a damaged file.
         raise UserError(

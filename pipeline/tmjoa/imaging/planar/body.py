@@ -31,7 +31,7 @@ def find_body(silhouette: Silhouette) -> Body | None:
     """Return None where no shoulders lie near the top, as when the feet come first."""
     mask, step = silhouette.whole, silhouette.step
     rows = np.flatnonzero(mask.any(axis=1))
-    vertex, stature = rows[0], rows[-1] + 1 - rows[0]
+    vertex, stature = int(rows[0]), int(rows[-1] + 1 - rows[0])
     left, right = mask[rows].argmax(axis=1), mask.shape[1] - mask[rows, ::-1].argmax(axis=1)
     trunk, midline = (
         np.percentile(right - left, 85),
@@ -45,7 +45,7 @@ def find_body(silhouette: Silhouette) -> Body | None:
     shoulders, margin = vertex + head_rows, MARGIN * stature
     skull = np.flatnonzero(mask[vertex : vertex + head_rows * 2 // 3 + 1].any(axis=0))
     top = shoulders - margin / 2
-    tops = _shoulder_tops(silhouette, skull[0], skull[-1] + 1, stature)
+    tops = _shoulder_tops(silhouette, int(skull[0]), int(skull[-1]) + 1, stature)
     for skin, bone in tops:
         if bone < shoulders:  # A raised or narrow shoulder starts above the body's full width.
             top = min(top, skin)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from tmjoa.imaging.planar.silhouette import Silhouette
@@ -64,7 +64,10 @@ class HeadFit:
 def fit_head(silhouette: Silhouette, faces_right: bool) -> HeadFit:
     """Move, turn and scale the profile onto the silhouette's edge."""
     mask, step = silhouette.mask, silhouette.step
-    mirror = np.asarray if faces_right else lambda points: -np.conj(points)
+
+    def mirror(points: ArrayLike) -> NDArray[Any]:
+        return np.asarray(points) if faces_right else -np.asarray(points).conj()
+
     points = mirror(_POINTS_MM)
     centre, radius = _cranium(mask)
     # A pose maps a point p to joint + turn * p; the complex `turn` holds both pitch and scale.
