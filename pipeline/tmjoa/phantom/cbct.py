@@ -238,8 +238,8 @@ def _scan(
         if with_mask:
             mask = np.zeros(shape, np.bool_)
             mask[region] = changed
-        i, j, k, _ = np.linalg.solve(to_head, (SIGNS[side] * midline_mm, 0, 0, 1)).tolist()
-        phantoms[side] = Phantom(voxels, affine, (i, j, k), grade, lesions, mask)
+        left, back, up, _ = np.linalg.solve(to_head, (SIGNS[side] * midline_mm, 0, 0, 1)).tolist()
+        phantoms[side] = Phantom(voxels, affine, (left, back, up), grade, lesions, mask)
     return phantoms
 
 
