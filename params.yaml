@@ -3,6 +3,9 @@
 
 cohort:
   modality: cbct
+  grade: grade            # a column of ordered severities
+  findings: [erosion, flattening, osteophyte, sclerosis, cyst]
+  clinical: [pain]        # adds the models `clinical` and `combined`
 
 phantom:                  # synthetic scans in place of a sheet: no result says anything of patients
   patients: 100
@@ -51,4 +54,5 @@ auto: true                # adds the model `auto`, which weights the experiments
 
 evaluate:
   threshold: youden       # or f1, or sensitivity
+  subgroups: [grade, pain]
   sealed: false           # true hides every test figure while you explore

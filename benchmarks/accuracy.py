@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from benchmarks.accuracy_sets import SETS, Trial, knee_learners, read_rows
 from benchmarks.accuracy_studies import ARMS, code_of, predictions_of, run_study, study_of
-from benchmarks.heat_maps import hit_rates
+from benchmarks.heat_maps import finding_hits, hit_rates
 from benchmarks.timing import Result
 from tmjoa.stats.roc import auc
 
@@ -58,11 +58,16 @@ def run(*words: str) -> Result:
             for trials in sets.values()
             for trial in islice(trials, 1 if arguments.first else None)
             if trial.recipe in arm.recipes
+            and (arm.name == "ours" or "cohort" not in trial.settings)
         ]
     for study in running:
         study.result()
     for name, trials in sets.items():
         result |= {f"{name} {key}": value for key, value in _figures(work, name, trials).items()}
+    if done := [
+        t for t in sets.get("findings", ()) if predictions_of(work, t, ARMS["ours"]).exists()
+    ]:
+        result |= finding_hits(study_of(work, done[0], ARMS["ours"]) / "models" / "bundles")
     if "heat-maps" in names:
         trial = next(SETS["mild"](work / "cohorts"))
         if not predictions_of(work, trial, ARMS["ours"]).exists():
@@ -97,10 +102,29 @@ def _figures(work: Path, name: str, trials: Sequence[Trial]) -> Result:
         )
         if aucs := [json.loads(file.read_bytes())["val"]["auc"] for file in files if file.exists()]:
             result[f"{arm} val.auc"] = f"{np.mean(aucs):.3f}; each {', '.join(map(str, aucs))}"
-    if name == "knees" and ours:
+    result |= _targets(
+        [study_of(work, trial, ARMS["ours"]) for trial in trials if trial.name in ours]
+    )
+    if name in ("knees", "graded") and ours:
         unseen = [(1, _without(one, knee_learners(0))) for one in ours.values()]
         result["ours, on patients who guided no choice"] = _mean_auc(unseen, len(unseen))
     return result
+
+
+def _targets(studies: Sequence[Path]) -> Result:
+    """The mean of each target's figure over the studies, as they report it."""
+    figures: dict[str, list[float]] = {}
+    for study in studies:
+        test = json.loads((study / "metrics/experiments/auto.json").read_bytes())["test"]
+        own = {f"{name} AUC": each["auc"] for name, each in test.get("findings", {}).items()}
+        own |= {"mean AUC of the findings": float(np.mean(list(own.values())))} if own else {}
+        own |= {"kappa": test["grade"]["kappa"]} if "grade" in test else {}
+        for name, value in own.items():
+            figures.setdefault(name, []).append(value)
+    return {
+        name: f"{np.mean(values):.3f}; each {', '.join(f'{value:.3f}' for value in values)}"
+        for name, values in figures.items()
+    }
 
 
 def _tested(rows: Sequence[dict[str, str]], model: str) -> Tested:

@@ -7,19 +7,22 @@ the seeds 11 and 12, and on MedMNIST's training and validation parts.
 import csv
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from tmjoa.api.import_cohort import import_cohort
 from tmjoa.phantom.cbct import write_cohort
+from tmjoa.phantom.lesions import Kind
 
 DATA = Path(os.environ.get("TMJOA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 KNEE_SPLITS, KNEE_LEARNERS = 4, 150
 MILD_SEEDS, HARD_SEED = (101, 102, 103, 104), 105
 PHANTOM_PATIENTS, PHANTOM_LEARNERS = 100, 60
+FINDINGS = get_args(Kind)
 
 Rows = list[dict[str, str]]
 
@@ -31,7 +34,7 @@ class Trial:
     name: str
     sheet: Path
     recipe: str
-    settings: Mapping[str, Mapping[str, str]]
+    settings: Mapping[str, Mapping[str, object]]
 
 
 def knees(folder: Path) -> Iterator[Trial]:
@@ -39,6 +42,17 @@ def knees(folder: Path) -> Iterator[Trial]:
         yield Trial(
             f"knees-{split}", _write(folder / f"knees-{split}.csv", _knees(split)), "images", {}
         )
+
+
+def graded_knees(folder: Path) -> Iterator[Trial]:
+    for split in range(KNEE_SPLITS):
+        sheet = _write(folder / f"graded-{split}.csv", _knees(split, "grade"))
+        yield Trial(sheet.stem, sheet, "images", {"cohort": {"grade": "grade"}})
+
+
+def with_findings(folder: Path) -> Iterator[Trial]:
+    for trial in phantoms("findings", MILD_SEEDS, PHANTOM_LEARNERS, folder):
+        yield replace(trial, settings={**trial.settings, "cohort": {"findings": list(FINDINGS)}})
 
 
 def shuffled_knees(folder: Path) -> Iterator[Trial]:
@@ -83,9 +97,11 @@ def medmnist(file: str, recipe: str, folder: Path) -> Iterator[Trial]:
 
 SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
     "knees": knees,
+    "graded": graded_knees,
     "shuffled": shuffled_knees,
     "mild": partial(phantoms, "mild", MILD_SEEDS, PHANTOM_LEARNERS),
     "few": partial(phantoms, "few", MILD_SEEDS, 25),
+    "findings": with_findings,
     "scanner": other_scanner,
     "hard": partial(phantoms, "hard", [HARD_SEED], PHANTOM_LEARNERS),
     "breast": partial(medmnist, "breastmnist", "images"),
@@ -98,11 +114,11 @@ def read_rows(table: Path) -> Rows:
         return list(csv.DictReader(file))
 
 
-def _knees(split: int) -> Rows:
-    """The label alone: the sheet's grades are left out."""
+def _knees(split: int, *further: str) -> Rows:
+    """Of the sheet's other columns, only those in `further` are kept."""
     learners = knee_learners(split)
     return [
-        {name: row[name] for name in ("patient", "side", "label")}
+        {name: row[name] for name in ("patient", "side", "label", *further)}
         | {"path": str((DATA / "knees" / row["path"]).resolve())}
         | {"split": "train" if row["patient"] in learners else "test"}
         for row in read_rows(DATA / "knees" / "cohort.csv")

@@ -10,6 +10,9 @@ settings.load_profile("seeded")
 # The tests of devices choose their own. To run whole studies on a GPU, set this variable.
 os.environ.setdefault("TMJOA_DEVICE", "cpu")
 
+# Tests run side by side, and threads that wait for a busy core are many times slower than one.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 REPOSITORY = Path(__file__).parents[1]
 
 

@@ -20,7 +20,10 @@ Plane = Literal["axial", "sagittal", "coronal"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$", max_length=60)]
 DisplayName = Annotated[str, Field(min_length=1, max_length=60, pattern=r"^[^\x00-\x1f]+$")]
 
+Header = Annotated[str, Field(min_length=1, max_length=200)]  # of a column of the user's
+
 AUTO = "auto"
+CLINICAL, COMBINED = "clinical", "combined"
 UPTAKE_RATIO = "uptake-ratio"
 MAX_BOX_VOXELS = 512
 
@@ -43,9 +46,21 @@ class CohortSettings(Section):
     columns: dict[str, str] = {}  # our column name -> the sheet's header
     positive: tuple[str | int, ...] | None = None  # label values that count as osteoarthritis
     negative: tuple[str | int, ...] | None = None  # the values that do not
+    leave_out: tuple[str | int, ...] = ()  # values that are scored, but neither train nor test
+    rule: Literal["dc-tmd"] | None = None  # derives the label from the findings
+    condition: DisplayName | None = None  # what pages call a positive label
+    grade: Header | None = None  # a column of ordered severities
+    grades: tuple[str | int, ...] = ()  # its values from the lowest up, where that is not plain
+    findings: Annotated[tuple[Header, ...], Field(max_length=20)] = ()
+    clinical: Annotated[tuple[Header, ...], Field(max_length=1000)] = ()
     date_order: Literal["day-first", "month-first"] | None = None
     ignore: tuple[str, ...] = ()  # the headers of columns that are not to be read
     compare_ids: bool = True  # false where the scans were numbered apart from the sheet
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The names of those beside the label."""
+        return (*filter(None, [self.grade]), *self.findings)
 
 
 class SplitSettings(Section):
@@ -70,6 +85,7 @@ class EvaluateSettings(Section):
     bootstrap: Annotated[int, Field(ge=100, le=1_000_000)] = 10_000
     permutations: Annotated[int, Field(ge=100, le=1_000_000)] = 2_000
     age_bands: tuple[PositiveInt, ...] = (20, 40, 60)
+    subgroups: Annotated[tuple[Header, ...], Field(max_length=50)] = ()  # columns of the sheet
     names: dict[str, DisplayName] = {}  # a model or a reader's column -> what the report calls it
     interval_width: Annotated[float, Field(ge=0.01, le=0.5)] = 0.1  # to plan a test set for
     show_pictures: bool = False  # in the report, even where they may hold printed text

@@ -90,7 +90,7 @@ def test_the_tables_hold_the_analysis(folder, analysis):
 def test_the_calibration_slope_is_fitted_on_the_test_predictions(folder):
     tested = [r for r in rows_of(folder / "tables" / "predictions.csv") if r["split"] == "test"]
     logits = logit([[float(row["model-1"])] for row in tested])
-    theirs = LogisticRegression(C=np.inf, tol=1e-12).fit(logits, [row["label"] for row in tested])
+    theirs = LogisticRegression(alpha=0, tol=1e-12).fit(logits, [row["label"] for row in tested])
     ours = rows_of(folder / "tables" / "calibration.csv")[1]
     assert float(ours["Calibration slope"]) == pytest.approx(theirs.coef_[0, 0], abs=1e-5)
 

@@ -15,7 +15,7 @@ def cohort():
 
 def test_the_slope_is_that_of_scikit_learns_unpenalised_regression(cohort):
     labels, probabilities, _ = cohort
-    theirs = LogisticRegression(C=np.inf, tol=1e-12).fit(logit(probabilities)[:, None], labels)
+    theirs = LogisticRegression(alpha=0, tol=1e-12).fit(logit(probabilities)[:, None], labels)
     fit = assess_calibration(*cohort)
     assert fit.slope.value == pytest.approx(theirs.coef_[0, 0], abs=1e-6)
     assert fit.slope.high < 1  # the probabilities are twice as extreme as they should be

@@ -141,7 +141,7 @@ def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path
         return next(row["tuned"] for row in study.predictions() if row["patient"] == "new")
 
     old = score()
-    shutil.copyfile(tmp_path / others[1]["path"], new["path"])
+    shutil.copyfile(tmp_path / others[2]["path"], new["path"])
     assert changes(study)[1] == {"boxes": 1, "bags": 1, "embeddings": 2, "tokens": 1}
     assert score() != old
     shutil.copy(new["path"], study.sheet.parent)

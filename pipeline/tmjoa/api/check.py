@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tmjoa.cohort.named import Use
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order
 from tmjoa.errors import UserError
 from tmjoa.features.boxes import store_boxes
@@ -66,8 +67,8 @@ def _check(
     will_split: bool,
 ) -> Checked:
     modality = params.cohort.modality
-    checked = check_sheet(sheet, params.cohort, study.store, scans)
-    boxes, problems = store_boxes(study.store, checked.cohort.cases, modality, params.resample)
+    checked = check_sheet(sheet, params.cohort, study.store, scans, Use(params.evaluate.subgroups))
+    boxes, problems = store_boxes(study.store, checked.cohort.scored, modality, params.resample)
     if not any(problem.fatal for problem in checked.problems):
         try:
             identities = [

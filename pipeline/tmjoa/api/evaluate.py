@@ -19,7 +19,8 @@ def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) 
     """The statistics of a study, for anyone's scores.
 
     Args:
-        table: A sheet with `patient`, `label`, and a column of scores for each model.
+        table: A sheet with `patient`, `label`, and a column of scores for each model. A column
+            `MODEL: TARGET` holds a model's predictions of the grade or finding in `TARGET`.
         out: A folder for the report, with its Word file, tables and figures.
         **settings: Those of the section `evaluate` in params.yaml.
 
@@ -27,15 +28,17 @@ def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) 
         >>> tmjoa.evaluate("scores.csv", threshold="f1")["models"]["mine"]["auc"]
     """
     table = Path(table)
-    scores = read_scores(table)
-    stop_on(scores.problems, table.name)
     try:
         chosen = EvaluateSettings(**settings)
     except ValidationError as error:
         mistakes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
         raise UserError(f"The settings need correcting. {'; '.join(mistakes)}.") from None
-    cases, split = as_cases(scores.rows), [row.split for row in scores.rows]
-    analysis = analyse_scores(cases, scores.models, chosen, split)
+    scores = read_scores(table, subgroups=chosen.subgroups)
+    stop_on(scores.problems, table.name)
+    called = (grade for calls in scores.grades.values() for grade in calls)
+    cases = as_cases(scores.rows, subgroups=chosen.subgroups, called=called)
+    split = [row.split for row in scores.rows]
+    analysis = analyse_scores(cases, scores.models, chosen, split, scores.findings, scores.grades)
     if out:
         _write_report(Path(out), table, scores, analysis)
     result = as_json(analysis)
@@ -56,6 +59,7 @@ def _write_report(out: Path, table: Path, scores: Scores, analysis: Analysis) ->
         synthetic=any(row.synthetic for row in rows),
         flow=CaseFlow(len(rows) + len(excluded) + unlabelled, excluded, unlabelled, unused),
         unit="joint" if all(row.side for row in rows) else "case",
+        positive_means="A case was positive if the table's column label marked it so.",
         caveats=table_notes(analysis),
         libraries=(),
     )

@@ -1,8 +1,10 @@
 """Finding a model by its folder or its name."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from tmjoa.cohort.rows import Problem
+from tmjoa.cohort.grades import strays
+from tmjoa.cohort.rows import Problem, Row
 from tmjoa.errors import UserError
 from tmjoa.inference.bundle import MANIFEST, Bundle
 from tmjoa.params import CohortSettings
@@ -34,8 +36,32 @@ def sheet_settings(
     bundle: Bundle, sheet: Path, options: Options
 ) -> tuple[CohortSettings, list[Problem]]:
     """How to read a sheet for `bundle`: inside a study of its modality, starting from its way."""
-    if study := Study.find():
-        settings = load_params(study.params).cohort
-        if settings.modality == bundle.modality:
-            return settings_for(sheet, study, settings, options)
-    return settings_for(sheet, None, CohortSettings(modality=bundle.modality), options)
+    settings = CohortSettings(modality=bundle.modality)
+    if (study := Study.find()) and (
+        own := load_params(study.params).cohort
+    ).modality == bundle.modality:
+        settings = own
+    else:
+        study = None
+    named: dict[str, object] = {
+        "clinical": tuple(dict.fromkeys((*bundle.clinical_columns, *settings.clinical))),
+        "findings": tuple(dict.fromkeys((*bundle.findings, *settings.findings))),
+    }
+    if grade := bundle.grade:
+        named |= {"grade": grade.column, "grades": settings.grades or _unusual_scale(grade.scale)}
+    return settings_for(sheet, study, settings.model_copy(update=named), options)
+
+
+def _unusual_scale(scale: list[str]) -> tuple[str, ...]:
+    """A usual one is left unsaid, since another cohort may well have further grades on it."""
+    return tuple(scale) if strays(scale, ()) else ()
+
+
+def require_clinical(bundle: Bundle, rows: Sequence[Row], sheet: Path) -> None:
+    """A column that nobody has filled in is as good as absent."""
+    for name in bundle.clinical_columns if len({row.patient for row in rows}) > 2 else ():
+        if all(row.further[name] is None for row in rows):
+            raise UserError(
+                f"The model {bundle.name} takes the column {name!r}, which is empty throughout "
+                f"{sheet.name}. Fill it in, or use a model of the images alone."
+            )

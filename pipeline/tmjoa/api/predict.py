@@ -1,14 +1,16 @@
 """Scoring new scans."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tmjoa.api.models import bundle_folder, sheet_settings
+from tmjoa.api.models import bundle_folder, require_clinical, sheet_settings
 from tmjoa.api.prediction_table import check_destination, lines_of, write_table
-from tmjoa.api.requests import misnamed, with_named_sides
-from tmjoa.api.scan_paths import Scans, as_paths, output_name
+from tmjoa.api.requests import given_values, misnamed, with_named_sides
+from tmjoa.api.scan_pages import ScanPages
+from tmjoa.api.scan_paths import Scans, as_paths
 from tmjoa.cohort.folders import scans_in
+from tmjoa.cohort.named import Use
 from tmjoa.cohort.rows import Row, group_rows
 from tmjoa.cohort.sheet import Sheet, read_sheet
 from tmjoa.errors import UserError
@@ -33,6 +35,7 @@ def predict(
     settings: Options | None = None,
     csv: Path | str | None = None,
     unlabelled: bool = False,
+    clinical: Mapping[str, object] | None = None,
     **placement: Any,
 ) -> list[Prediction | Refusal]:
     """Score new scans. Returns a prediction for each joint, or the reason why it has none.
@@ -46,6 +49,8 @@ def predict(
         settings: How to read `sheet`, by the keys of `cohort` in params.yaml.
         csv: A file for one row per joint, also for those that could not be scored.
         unlabelled: Score only the rows without a label: those of `sheet`, or else of the study's.
+        clinical: For one scan without a sheet, the value of each clinical column that the model
+            takes. None says that a value is unknown.
         **placement: What a sheet would give: `side`, `centre_lps`, `landmarks`, `mask`,
             `mirrored` and `frame`.
 
@@ -66,7 +71,7 @@ def predict(
     modality = MODALITIES[bundle.modality]
     if not (sheet or series):
         paths = [scan for path in paths for scan in scans_in(path, flat=modality.flat)]
-    if sheet and (series or wanted != Placement()):
+    if sheet and (series or clinical or wanted != Placement()):
         raise UserError("Give sides, centres and the like in the sheet or as options, not both.")
     if wanted.centre_lps and len(wanted.centre_lps) < 3 and not modality.flat:
         raise UserError("The centre of a joint in a 3D scan needs x, y and z.")
@@ -79,12 +84,20 @@ def predict(
         folder_of_scans = (
             own.scans if own and Path(sheet).resolve() == own.sheet.resolve() else None
         )
-        read = read_sheet(Path(sheet), read_as, scans=folder_of_scans, labelled=False)
+        read = read_sheet(
+            Path(sheet),
+            read_as,
+            Use(required=bundle.clinical_columns),
+            scans=folder_of_scans,
+            labelled=False,
+        )
         rows = _wanted_rows(Path(sheet), read, paths, unlabelled=unlabelled)
+        require_clinical(bundle, read.rows, Path(sheet))
         by_patient = group_rows(read.rows, lambda row: row.patient)
         requests = requests_for(rows)
     elif paths:
-        requests = [Request(path, series, (wanted,)) for path in paths]
+        values = given_values(bundle, clinical or {}, len(paths))
+        requests = [Request(path, series, (wanted,), [values]) for path in paths]
     else:
         raise UserError("Name the scans to score, or a sheet of them with --sheet.")
     refused = {} if sheet else misnamed(requests, modality)
@@ -93,6 +106,7 @@ def predict(
     loaded = Model(folder, bundle)
     results: list[Prediction | Refusal] = []
     by_scan, lines = group_rows(rows, lambda row: row.scan), []
+    pages = ScanPages(Path(report), loaded, rows) if report else None
     scored = score_scans(loaded, [request for request in requests if request not in refused])
     for request in requests:
         outcomes: list[Scored | Refusal] = (
@@ -102,20 +116,17 @@ def predict(
         if csv:
             asking = by_scan.get((request.scan, request.series), [])
             lines += lines_of(outcomes, asking, by_patient, bundle)
-        if report:
-            from tmjoa.report.scan import write_scan_report
-
-            name = output_name(request.scan, request.series)
-            write_scan_report(Path(report), name, request.scan, loaded, outcomes)
+        if pages:
+            pages.add((request.scan, request.series), outcomes)
     if csv:
-        write_table(Path(csv), lines)
+        write_table(Path(csv), lines, bundle)
     return results
 
 
 def requests_for(rows: Iterable[Row]) -> list[Request]:
     """One request per scan, so that each is read once."""
     return [
-        Request(*scan, tuple(row.placement for row in group))
+        Request(*scan, tuple(row.placement for row in group), [row.further for row in group])
         for scan, group in group_rows(rows, lambda row: row.scan).items()
     ]
 

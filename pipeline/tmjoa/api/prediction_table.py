@@ -54,9 +54,11 @@ def lines_of(
             call = "positive" if result.positive else "negative"
             found = [result.probability, result.threshold, call, used]
             remarks = " ".join(result.flags)
+            targets = [*[result.grade] * bool(bundle.grade), *result.findings.values()]
         else:
             found, remarks = [None, None, "not scored", None], result.reason
-        lines.append([*who, result.side, result.scan, *found, remarks, bundle.notice])
+            targets = [None] * len(_targets(bundle))
+        lines.append([*who, result.side, result.scan, *found, remarks, bundle.notice, *targets])
     return lines
 
 
@@ -67,8 +69,12 @@ def _trained_on(scan: Path, bundle: Bundle) -> bool:
         return False  # a scan that cannot be read has trained nothing
 
 
-def write_table(path: Path, lines: Sequence[Sequence[object]]) -> None:
+def _targets(bundle: Bundle) -> list[str]:
+    return [*["grade"] * bool(bundle.grade), *bundle.findings]
+
+
+def write_table(path: Path, lines: Sequence[Sequence[object]], bundle: Bundle) -> None:
     try:
-        write_whole(path, csv_bytes(HEADER, lines))
+        write_whole(path, csv_bytes([*HEADER, *_targets(bundle)], lines))
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Is it open in Excel?") from None

@@ -1,28 +1,34 @@
 """Testing a finished model on an outside cohort."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tmjoa.api.models import bundle_folder, sheet_settings
+import numpy as np
+
+from tmjoa.api.models import bundle_folder, require_clinical, sheet_settings
 from tmjoa.api.predict import requests_for
 from tmjoa.cohort.causes import by_cause
-from tmjoa.cohort.rows import Problem, group_rows
+from tmjoa.cohort.named import Use
+from tmjoa.cohort.rows import Problem, group_rows, listing
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.imaging.modality import MODALITIES
-from tmjoa.inference.bundle import notice, read_bundle
+from tmjoa.inference.bundle import Bundle, notice, read_bundle
 from tmjoa.inference.model import Model
-from tmjoa.inference.predict import Refusal, score_scans
+from tmjoa.inference.predict import Prediction, Refusal, score_scans
 from tmjoa.params import UPTAKE_RATIO, EvaluateSettings
 from tmjoa.report import methods
 from tmjoa.report.caveats import case_flow, caveats
 from tmjoa.report.context import Context
+from tmjoa.report.methods import label_meaning
 from tmjoa.report.pictures import overview
 from tmjoa.report.study import write_report
 from tmjoa.report.validation_folder import mark_folder, validation_folder
 from tmjoa.stats.analysis import analyse, model_metrics
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.estimate import Figures
+from tmjoa.stats.targets import TargetScores
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
 from tmjoa.study.run_identity import cohort_hash
@@ -38,6 +44,7 @@ def validate(
     scans: Path | str | None = None,
     *,
     show_pictures: bool = False,
+    subgroups: Sequence[str] = (),
     **settings: object,
 ) -> Figures:
     """Test a finished model on an outside cohort. Writes a report, and returns its figures.
@@ -51,6 +58,7 @@ def validate(
             default reports/validation or, if that does, reports/validation-2 and so on.
         scans: The folder to search for scans, if the sheet has no paths.
         show_pictures: Picture the errors even if the images may hold printed text.
+        subgroups: Further columns of the sheet to give the results within.
         **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
     Example:
@@ -61,7 +69,13 @@ def validate(
     cohort, guesses = sheet_settings(bundle, sheet, settings)
     with TemporaryDirectory() as scratch:
         store = Store(Path(scratch))
-        checked = check_sheet(sheet, cohort, store, Path(scans) if scans else None)
+        checked = check_sheet(
+            sheet,
+            cohort,
+            store,
+            Path(scans) if scans else None,
+            Use(subgroups, [*bundle.clinical_columns, *subgroups]),
+        )
     seen = set(bundle.trained_on)
     trained = [Problem(c.row.line, TRAINED) for c in checked.cohort.cases if c.scan_hash in seen]
     stop_on(checked.problems + trained, sheet.name)
@@ -71,6 +85,9 @@ def validate(
     rows = [row for group in by_scan.values() for row in group]
     if not rows:
         raise UserError(f"{sheet.name} has no labelled row.")
+    require_clinical(bundle, rows, sheet)
+    called = bundle.grade.scale if bundle.grade else ()
+    as_cases(rows, listed=cohort.grades, called=called)  # which stops on grades of another scale
 
     outcomes = (
         each for scan in score_scans(Model(folder, bundle), requests_for(rows)) for each in scan
@@ -91,7 +108,15 @@ def validate(
 
     scores = Outcome.fixed([each.probability for each in predictions], bundle.threshold)
     roles = [["test"] * len(rows)]
-    analysis = analyse(as_cases(rows, origins), roles, {bundle.name: scores}, EvaluateSettings())
+    graded = any(row.grade for row in rows)
+    cases = as_cases(rows, origins, cohort.grades, subgroups, called if graded else ())
+    chosen, targets = EvaluateSettings(subgroups=tuple(subgroups)), _targets(bundle, predictions)
+    analysis = analyse(cases, roles, {bundle.name: scores}, chosen, targets)
+    untested = [name for name in bundle.findings if name not in analysis.targets.findings["test"]]
+    untested += [bundle.grade.column] if bundle.grade and not graded else []
+    absent = [f"Not tested, since the sheet gives no value: {listing(untested, 21)}."] * bool(
+        untested
+    )
     synthetic = bundle.synthetic or any(row.synthetic for row in rows)
     flagged = sum(bool(each.flags) for each in predictions)
     doubt = (
@@ -105,7 +130,8 @@ def validate(
         synthetic=synthetic,
         flow=case_flow(rows, [row for row in checked.rows if not row.included], len(rows)),
         unit=MODALITIES[bundle.modality].unit,
-        caveats=caveats(rows, uptake_ratio=ratio) + [doubt] * bool(flagged),
+        positive_means=f"{label_meaning(cohort)} In the model's own study: {bundle.positive_means}",
+        caveats=caveats(rows, uptake_ratio=ratio) + [doubt] * bool(flagged) + absent,
         methods={
             methods.PATIENTS: methods.patients(rows, cohort),
             methods.SCANS: methods.scans(rows, origins, bundle.modality, bundle.resample),
@@ -119,5 +145,14 @@ def validate(
     about = {"model": bundle.name, "synthetic": synthetic, "notice": notice(bundle.synthetic)}
     about |= {"model_identity": bundle.identity, "report": str(report / "index.html")}
     figures = model_metrics(analysis, bundle.name)
-    notes = [str(problem) for problem in by_cause(guesses + checked.problems)]
+    notes = [str(problem) for problem in by_cause(guesses + checked.problems)] + absent
     return about | {"flagged": flagged, "notes": notes, "test": figures["test"]}
+
+
+def _targets(bundle: Bundle, predictions: Sequence[Prediction]) -> TargetScores:
+    findings = {
+        name: {bundle.name: Outcome.fixed([p.findings[name] for p in predictions], each.threshold)}
+        for name, each in bundle.findings.items()
+    }
+    grades = np.array([[str(prediction.grade) for prediction in predictions]])
+    return TargetScores(findings, {bundle.name: grades} if bundle.grade else {})

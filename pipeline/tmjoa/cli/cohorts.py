@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 import tmjoa
-from tmjoa.cli.options import Json, ModelName, ScanFolder, Sheet
-from tmjoa.cli.output import figure, print_json, print_table, remark, with_interval
+from tmjoa.cli.options import Json, ModelName, ScanFolder, Sheet, Subgroups
+from tmjoa.cli.output import figure, print_json, print_table, print_targets, remark, with_interval
 from tmjoa.cli.sheet_setup import (
     Columns,
     DateOrder,
     Ignore,
+    LeaveOut,
     Negative,
     NoCompareIds,
     Positive,
@@ -33,9 +34,13 @@ def import_cohort(
     source: Annotated[Path, Argument(help="The downloaded file or folder.")],
     folder: Annotated[Path, Argument(help="Where to write cohort.csv.")],
     finding: Annotated[int | None, Option(help="tmj-od3d: the one finding to detect.")] = None,
+    any_finding: Annotated[
+        bool,
+        Option("--any-finding", help="tmj-od3d: flattening or sclerosis alone is positive too."),
+    ] = False,
 ) -> None:
     """Write a label sheet for a public data set."""
-    imported = tmjoa.import_cohort(kind, source, folder, finding)
+    imported = tmjoa.import_cohort(kind, source, folder, finding, any_finding=any_finding)
     for note in imported.notes:
         print(f"Note: {note}")
     recipe = f" --recipe {imported.recipe}"
@@ -50,6 +55,7 @@ def check(
     column: Columns = None,
     positive: Positive = None,
     negative: Negative = None,
+    leave_out: LeaveOut = None,
     ignore: Ignore = None,
     date_order: DateOrder = None,
     no_compare_ids: NoCompareIds = False,
@@ -58,7 +64,9 @@ def check(
     """Show the cohort as understood, and every problem in the sheet and the scans."""
     from tmjoa.cohort.causes import by_cause
 
-    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
+    settings = sheet_options(
+        column, ignore, date_order, positive, negative, no_compare_ids, leave_out
+    )
     checked = tmjoa.check(sheet, recipe, scans, **settings)
     rows = [row.to_json() for row in checked.rows]
     if json:
@@ -69,7 +77,11 @@ def check(
         if len(rows) > SHOWN_ROWS:
             print(f"... and {len(rows) - SHOWN_ROWS} more rows; --json prints them all.")
         counts = Counter(
-            ("excluded" if r.exclude else "kept", r.scanner or "unknown", LABELS[r.label])
+            (
+                "excluded" if r.exclude else "left out" if r.aside else "kept",
+                r.scanner or "unknown",
+                LABELS[r.label],
+            )
             for r in checked.rows
         )
         groups = sorted({key[:2] for key in counts})
@@ -93,20 +105,26 @@ def validate(
     column: Columns = None,
     positive: Positive = None,
     negative: Negative = None,
+    leave_out: LeaveOut = None,
     ignore: Ignore = None,
     date_order: DateOrder = None,
     no_compare_ids: NoCompareIds = False,
     out: Annotated[
         Path | None, Option(help="The report's folder; else one under reports/.")
     ] = None,
+    subgroup: Subgroups = None,
     show_pictures: Annotated[
         bool, Option("--show-pictures", help="Picture cases even if they may hold printed text.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Test a finished model on an outside cohort."""
-    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
-    result = tmjoa.validate(model, sheet, out, scans, show_pictures=show_pictures, **settings)
+    settings = sheet_options(
+        column, ignore, date_order, positive, negative, no_compare_ids, leave_out
+    )
+    result = tmjoa.validate(
+        model, sheet, out, scans, show_pictures=show_pictures, subgroups=subgroup or (), **settings
+    )
     if json:
         print_json(result)
     else:
@@ -124,6 +142,7 @@ def evaluate(
     primary: Annotated[str | None, Option(help="The model to compare the others with.")] = None,
     bootstrap: Annotated[int, Option(min=100, max=1_000_000, help="Draws.")] = 10_000,
     out: Annotated[Path | None, Option(help="A folder for the full report.")] = None,
+    subgroup: Subgroups = None,
     name: Annotated[
         list[str] | None, Option(help="COLUMN=NAME: what the report calls a model or a reader.")
     ] = None,
@@ -139,6 +158,7 @@ def evaluate(
         primary=primary,
         bootstrap=bootstrap,
         names=names,
+        subgroups=subgroup or (),
     )
     if out:
         remark(f"The report is {out / 'index.html'}.")
@@ -162,3 +182,4 @@ def _print_models(models: dict[str, Figures]) -> None:
     ]
     print_table(["model", "AUC (95% interval)", *names[1:]], rows)
     print("Intervals are by patient: DeLong's on the logit scale for the AUC, else Wilson's.")
+    print_targets(models)

@@ -11,6 +11,9 @@ Sheet = Annotated[Path, Argument(help="The label sheet: CSV or Excel.")]
 ScanFolder = Annotated[
     Path | None, Option(help="Where to look for scans if the sheet has no paths.")
 ]
+Subgroups = Annotated[
+    list[str] | None, Option(metavar="HEADER", help="A further column to give results within.")
+]
 Side = Annotated[
     Literal["left", "right"] | None,
     Option(case_sensitive=False, help="The patient's side; a single-joint scan needs it."),

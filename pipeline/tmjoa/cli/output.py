@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -23,6 +23,27 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_row(*(Text("" if cell is None else _printable(cell)) for cell in row))
     # A pipe or a log has no width to wrap to.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def print_targets(models: Mapping[str, Any]) -> None:
+    """Each model's figures for the grade and the findings, where it has any."""
+    shown = {
+        model: {
+            **(
+                {"grade (kappa)": with_interval(g["kappa"], g["kappa_ci"])}
+                if (g := own.get("grade"))
+                else {}
+            ),
+            **{
+                f"{n} (AUC)": with_interval(f["auc"], f["auc_ci"])
+                for n, f in own.get("findings", {}).items()
+            },
+        }
+        for model, own in models.items()
+    }
+    rows = [[model, *pair] for model, own in shown.items() for pair in own.items()]
+    if rows:
+        print_table(["model", "target", "with its 95% interval"], rows)
 
 
 def remark(text: object) -> None:

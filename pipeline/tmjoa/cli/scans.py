@@ -67,6 +67,12 @@ def predict(
     mirrored: Annotated[bool, Option("--mirrored", help="The scan is a mirror image.")] = False,
     series: Series = None,
     frame: Annotated[int | None, Option(min=1, help="A bone scan's frame, from 1.")] = None,
+    clinical: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE", help="A clinical column's value, for one scan without a sheet."
+        ),
+    ] = None,
     report: Annotated[bool, Option("--report", help="Write a page and a heat map a scan.")] = False,
     out: Annotated[Path, Option(help="The folder for --report.")] = Path("reports/scans"),
     csv: Annotated[Path | None, Option(help="Write a row for each joint to this file.")] = None,
@@ -90,6 +96,7 @@ def predict(
         settings=sheet_options(column, ignore, date_order),
         csv=csv,
         unlabelled=unlabelled,
+        clinical=dict(each.partition("=")[::2] for each in clinical or ()),
         side=side,
         centre_lps=centre or None,
         landmarks=landmarks,
@@ -104,12 +111,20 @@ def predict(
         rows = [
             [
                 *(p.scan, p.side, figure(p.probability), figure(p.threshold)),
-                *("positive" if p.positive else "negative", " ".join(p.flags)),
+                "positive" if p.positive else "negative",
+                *[p.grade] * bool(p.grade_probabilities),
+                *(figure(v) + " *" * (n in p.findings_present) for n, v in p.findings.items()),
+                " ".join(p.flags),
             ]
             for p in scored
         ]
-        print_table(["scan", "side", "probability", "threshold", "result", "take care"], rows)
-        print(scored[0].notice)
+        first = scored[0]
+        targets = [*["grade"] * bool(first.grade_probabilities), *first.findings]
+        header = ["scan", "side", "probability", "threshold", "result", *targets, "take care"]
+        print_table(header, rows)
+        if first.findings:
+            print("* The finding reaches its own threshold.")
+        print(first.positive_means, first.notice)
     if report:
         remark(f"The pages and heat maps are in {out}.")
     if csv:

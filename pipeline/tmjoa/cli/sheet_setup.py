@@ -26,6 +26,9 @@ Positive = Annotated[
 Negative = Annotated[
     list[str] | None, Option(metavar="VALUES", help="The negative ones; by default lower grades.")
 ]
+LeaveOut = Annotated[
+    list[str] | None, Option(metavar="VALUES", help="Those that neither train nor test, as in 1.")
+]
 Ignore = Annotated[list[str] | None, Option(metavar="HEADER", help="A column not to read.")]
 DateOrder = Annotated[Literal["day-first", "month-first"] | None, Option(help="Of 03/04/2024.")]
 NoCompareIds = Annotated[
@@ -40,6 +43,7 @@ def sheet_options(
     positive: Positive = None,
     negative: Negative = None,
     no_compare_ids: bool = False,
+    leave_out: LeaveOut = None,
 ) -> Any:
     """Those that were given, as the API's keyword arguments."""
     if malformed := [text for text in column or () if "=" not in text]:
@@ -49,6 +53,7 @@ def sheet_options(
         "columns": {ours.strip(): theirs.strip() for ours, _, theirs in pairs},
         "positive": ",".join(positive or ()),
         "negative": ",".join(negative or ()),
+        "leave_out": ",".join(leave_out or ()),
         "ignore": ignore,
         "date_order": date_order,
     }
@@ -109,10 +114,14 @@ def _print_state(state: SheetState, folder: Path) -> None:
     for problem in by_cause(state.problems):
         print(f"{'Problem' if problem.fatal else 'Note'}: {problem}")
     if state.ready:
-        counts = Counter("out" if row.exclude else row.label for row in state.rows)
+        counts = Counter(
+            "out" if row.exclude else "aside" if row.aside else row.label for row in state.rows
+        )
+        aside = f", {counts['aside']} left out by their label" * bool(counts["aside"])
         print(
             f"{len({row.patient for row in state.rows})} patients: {counts[1]} positive and "
-            f"{counts[0]} negative cases, {counts[None]} unlabelled, {counts['out']} excluded."
+            f"{counts[0]} negative cases, {counts[None]} unlabelled, {counts['out']} excluded"
+            f"{aside}."
         )
         return
     again = f"tmjoa init {shlex.quote(str(folder))}"

@@ -8,11 +8,12 @@ from typer import Argument, Exit, Option
 
 import tmjoa
 from tmjoa.cli.options import Json, ScanFolder
-from tmjoa.cli.output import figure, print_json, print_table, with_interval
+from tmjoa.cli.output import figure, print_json, print_table, print_targets, with_interval
 from tmjoa.cli.sheet_setup import (
     Columns,
     DateOrder,
     Ignore,
+    LeaveOut,
     Negative,
     NoCompareIds,
     Positive,
@@ -35,12 +36,15 @@ def init(
     column: Columns = None,
     positive: Positive = None,
     negative: Negative = None,
+    leave_out: LeaveOut = None,
     ignore: Ignore = None,
     date_order: DateOrder = None,
     no_compare_ids: NoCompareIds = False,
 ) -> None:
     """Make a study, or upgrade an existing one or point it at a sheet."""
-    settings = sheet_options(column, ignore, date_order, positive, negative, no_compare_ids)
+    settings = sheet_options(
+        column, ignore, date_order, positive, negative, no_compare_ids, leave_out
+    )
     tmjoa.init(folder, recipe, cohort, scans, **settings)
     if settle_sheet(folder, ask=bool(cohort or settings)):
         print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
@@ -64,6 +68,7 @@ def results() -> None:
     ]
     print_table(["model", "validation AUC", "test AUC", "sensitivity", "specificity"], rows)
     print("* The primary model. Intervals are 95%, by patient.")
+    print_targets({name: each["test"] for name, each in models.items() if each["primary"]})
     if report_is_current(Study.require()):
         print("The report is reports/index.html.")
     else:

@@ -14,6 +14,8 @@ NAMES = (
     *("split", "exclude", "x", "y", "z", "landmarks", "mask", "mirrored", "series", "frame"),
     *("allow_gaps", "synthetic", "caveat"),
 )
+# Our names for the columns that a study names itself. Two of them go before the user's name.
+GRADE, FINDING, FINDING_LIST, FURTHER = "grade", "finding ", "list of findings", "column "
 ALIASES = {
     **dict.fromkeys(("patient_id", "patientid"), "patient"),
     **dict.fromkeys(("scan", "file", "filename", "file_name", "filepath", "file_path"), "path"),
@@ -63,6 +65,11 @@ def _unsided(key: str) -> str | None:
     return key if key in NAMES else ALIASES.get(key)
 
 
+def is_named(name: str) -> bool:
+    """Whether this is our name for a column that the study has named itself."""
+    return name.startswith((GRADE, FINDING, FINDING_LIST, FURTHER))
+
+
 def is_ignored(header: str, settings: CohortSettings) -> bool:
     """Whether the user has said that this column is not to be read."""
     if any(header_key(header) == header_key(text) for text in settings.ignore):
@@ -94,7 +101,9 @@ def find_columns(
     found: dict[str, list[int]] = {}
     problems = []
     for ours, theirs in settings.columns.items():
-        if (name := column_name(ours)) is None:
+        if (name := column_name(ours)) is None and ours in (*settings.targets, *settings.clinical):
+            continue  # `named_columns` finds it
+        if name is None:
             raise UserError(
                 f"The column mapping has the unknown key {ours!r}. Our name goes first and your "
                 f"header second. Ours are {', '.join(NAMES)}, left, right and reader_*."

@@ -4,17 +4,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tmjoa.cohort.advice import how_to_set
-from tmjoa.cohort.columns import find_columns, header_key, is_ignored, missing_column, split_side
+from tmjoa.cohort.columns import (
+    FINDING,
+    FINDING_LIST,
+    find_columns,
+    header_key,
+    is_ignored,
+    is_named,
+    missing_column,
+    split_side,
+)
+from tmjoa.cohort.further import read_further
+from tmjoa.cohort.named import A_STUDY, Columns, Use, named_columns
 from tmjoa.cohort.records import Record, read_records
 from tmjoa.cohort.rows import Problem
 from tmjoa.cohort.table import Table
+from tmjoa.cohort.targets import READER_GRADE, read_targets
 from tmjoa.cohort.unread import Doubt, explain, find_doubts, list_unread
 from tmjoa.cohort.workbooks.worksheet import column_letters
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
-
-Columns = dict[str, int]  # each column's index by our name
 
 # Hidden, one of these could change the cohort without the user seeing why.
 DECISIVE = ("label", "side", "exclude", "split", "mirrored", "x", "y", "z")
@@ -35,17 +45,49 @@ class ColumnsInUse:
     both_joints: bool  # a row gives a joint for each side in `by_side`
 
     @property
-    def pairs(self) -> list[tuple[str, int]]:
+    def all_pairs(self) -> list[tuple[str, int]]:
         return [pair for each in (self.shared, *self.by_side.values()) for pair in each.items()]
 
+    @property
+    def pairs(self) -> list[tuple[str, int]]:
+        """Without the columns that the study has named itself."""
+        return [(name, index) for name, index in self.all_pairs if not is_named(name)]
 
-def columns_in_use(columns: Mapping[str, int], *, per_joint: bool) -> ColumnsInUse:
+
+def find_in_use(
+    table: Table, settings: CohortSettings, use: Use, *, mapping_required: bool
+) -> tuple[ColumnsInUse, list[Problem]]:
+    columns, problems = find_columns(table.header, settings, mapping_required=mapping_required)
+    named, faults = named_columns(table, columns, settings, use)
+    if settings.grade:
+        named |= {
+            name.replace("reader_", f"{READER_GRADE}reader_", 1): index
+            for name, index in columns.items()
+            if "reader_" in name
+        }
+    # Where the findings give the label, a column of theirs for each side makes two joints of a row.
+    by_findings = bool(settings.rule) and "side" not in columns
+    marks = ("label", "path", *[FINDING, FINDING_LIST] * by_findings)
+    used = _by_side(columns | named, marks, per_joint=MODALITIES[settings.modality].per_joint)
+    if "label" in columns and "label" not in used.shared:
+        message = "The labels come from the left and right columns, so `label` is not read."
+        problems.append(Problem(None, message, fatal=False))
+    elif settings.rule and "label" in dict(used.pairs):
+        message = "The labels come from the findings, by `cohort.rule`, and not from `label`."
+        problems.append(Problem(None, message, fatal=False))
+    return used, problems + faults
+
+
+def _by_side(
+    columns: Mapping[str, int], marks: tuple[str, ...], *, per_joint: bool
+) -> ColumnsInUse:
+    """A side has joints of its own if it has a column whose name starts with one of `marks`."""
     shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
     own = {
         side: {n.removeprefix(f"{side}_"): i for n, i in columns.items() if n.startswith(side)}
         for side in ("left", "right")
     }
-    sides = [side for side in own if own[side].keys() & {"label", "path"}]
+    sides = [side for side in own if any(name.startswith(marks) for name in own[side])]
     if sides and not ("label" in shared and ("side" in shared or not per_joint)):
         shared.pop("side", None)  # here it could only mean something else, such as the painful side
         if all("label" in own[side] for side in sides):
@@ -58,24 +100,26 @@ def columns_in_use(columns: Mapping[str, int], *, per_joint: bool) -> ColumnsInU
     return ColumnsInUse(shared, by_side if "side" in shared else {}, both_joints=False)
 
 
-def read_layout(table: Table, settings: CohortSettings, *, labelled: bool) -> Layout:
+def read_layout(
+    table: Table, settings: CohortSettings, use: Use = A_STUDY, *, labelled: bool
+) -> Layout:
     per_joint = MODALITIES[settings.modality].per_joint
-    columns, problems = find_columns(table.header, settings, mapping_required=labelled)
-    used = columns_in_use(columns, per_joint=per_joint)
+    used, problems = find_in_use(table, settings, use, mapping_required=labelled)
     names = {name for name, _ in used.pairs} | ({"side"} if used.both_joints else set())
+    names |= {"label"} if settings.rule else set()
     if "patient" not in names and (labelled or "path" not in names):
         raise UserError(missing_column("patient" if labelled else "path", table.header, settings))
     for name in ("label", "side") if per_joint else ("label",):
         if labelled and name not in names:
             problems.append(Problem(None, missing_column(name, table.header, settings)))
-    if "label" in columns and "label" not in used.shared:
-        message = "The labels come from the left and right columns, so `label` is not read."
-        problems.append(Problem(None, message, fatal=False))
 
-    unused = () if labelled else ("label", "split")
+    unused = () if labelled and not settings.rule else ("label", *["split"] * (not labelled))
     records, faults = _read_cases(table, used, settings, unused)
     problems += [*faults, *_hidden_columns(table, used, settings, unused)]
-    read = {index for _, index in used.pairs}
+    faults = read_targets(records, settings)
+    problems += [replace(fault, fatal=fault.fatal and labelled) for fault in faults]
+    problems += read_further(records, settings, use, table.delimiter)
+    read = {index for _, index in used.all_pairs}
     problems += _missing_side(table, used, settings) if labelled else ()
     kept = {record.line for record in records if "exclude" not in record.values}
     doubts = find_doubts(table, read, settings, set(table.lines) - kept)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tmjoa.cohort import values
-from tmjoa.cohort.columns import find_columns, is_ignored
+from tmjoa.cohort.columns import is_ignored
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
 from tmjoa.cohort.guesses import likely_name, names_a_grade
-from tmjoa.cohort.layout import ColumnsInUse, columns_in_use
+from tmjoa.cohort.layout import ColumnsInUse, find_in_use
+from tmjoa.cohort.named import A_STUDY
 from tmjoa.cohort.paths import PathFinder
 from tmjoa.cohort.records import PARSERS, column_cells, is_empty
 from tmjoa.cohort.table import Table
@@ -19,15 +20,14 @@ SAMPLED_CELLS = 50
 
 
 def used_columns(table: Table, settings: CohortSettings) -> ColumnsInUse:
-    columns, _ = find_columns(table.header, settings, mapping_required=False)
-    return columns_in_use(columns, per_joint=MODALITIES[settings.modality].per_joint)
+    return find_in_use(table, settings, A_STUDY, mapping_required=False)[0]
 
 
 def missing_names(table: Table, settings: CohortSettings) -> list[str]:
     """Those of `patient`, `label` and `side` that a study needs and no column gives."""
     used = used_columns(table, settings)
     sided = MODALITIES[settings.modality].per_joint and not used.both_joints
-    names = {name for name, _ in used.pairs}
+    names = {name for name, _ in used.pairs} | ({"label"} if settings.rule else set())
     return [name for name in ("patient", "label", *["side"] * sided) if name not in names]
 
 

@@ -113,7 +113,7 @@ def _column_questions(
 def _grade_questions(table: Table, settings: CohortSettings) -> Iterator[Question]:
     counts, meanings = _value_counts(table, settings), label_meanings(settings)
     unknown = sorted(counts.keys() - meanings.keys())
-    if not unknown or (settings.positive and settings.negative):
+    if not unknown or settings.rule or (settings.positive and settings.negative):
         return
 
     def positive(answer: str) -> CohortSettings:

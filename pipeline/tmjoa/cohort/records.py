@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tmjoa.cohort import values
-from tmjoa.cohort.columns import column_name, header_key, split_side
+from tmjoa.cohort.columns import FINDING, column_name, header_key, split_side
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
 from tmjoa.cohort.guesses import likely_name
 from tmjoa.cohort.paths import PathFinder
@@ -166,7 +166,10 @@ def _cell_fault(cell: str, name: str, address: str) -> tuple[str, bool] | None:
 def to_row(record: Record, **fields: Any) -> Row:
     """The record's values that are fields of a Row as they stand, overridden by `fields`."""
     plain = {name: value for name, value in record.values.items() if name in ROW_FIELDS}
-    readers = {name: record.values.get(name) for name in record.readers}
+    if plain.get("label") == values.ASIDE:
+        plain |= {"label": None, "aside": True}
+    calls = {name: record.values.get(name) for name in record.readers}
+    readers = {name: None if call == values.ASIDE else call for name, call in calls.items()}
     return Row(record.line, readers=readers, **plain | fields)
 
 
@@ -174,7 +177,8 @@ def is_empty(cell: str, name: str) -> bool:
     if name == "patient":  # NA may be someone's initials
         return not cell
     # Among labels a dash may mean "negative", so there it is asked about.
-    return cell.casefold() in values.EMPTY or (cell in values.DASHES and not _is_label(name))
+    says_no = _is_label(name) or name.startswith(FINDING)
+    return cell.casefold() in values.EMPTY or (cell in values.DASHES and not says_no)
 
 
 def _is_label(name: str) -> bool:

@@ -11,6 +11,7 @@ from tmjoa.imaging.volume import Point, Side
 
 Sex = Literal["F", "M"]
 Role = Literal["train", "val", "test"]
+Value = float | str  # a number or a category
 ScanInFile = tuple[Path, str | None]  # an export may hold several series
 
 
@@ -41,6 +42,12 @@ class Row:
     synthetic: bool = False
     caveat: str | None = None
     allow_gaps: bool = False  # slices that are missing through the joint are interpolated
+    aside: bool = False  # its label is one to leave out, so it is only scored
+    grade: str | None = None
+    reader_grades: Mapping[str, str | None] = field(default_factory=dict, hash=False)
+    findings: Mapping[str, int | None] = field(default_factory=dict, hash=False)
+    # The clinical columns and those for subgroups, by their names in the settings.
+    further: Mapping[str, Value | None] = field(default_factory=dict, hash=False)
 
     @property
     def included(self) -> bool:
@@ -60,10 +67,11 @@ class Row:
         values = {
             name: str(value) if isinstance(value, Path | datetime.date) else value
             for name, value in vars(self).items()
-            if name not in ("line", "centre_lps", "readers")
+            if name not in ("line", "centre_lps", "readers", "reader_grades", "findings", "further")
         }
         required = {name: values.pop(name) for name in ("patient", "side", "path", "label")}
         values |= {**dict(zip("xyz", self.centre_lps or (), strict=False)), **self.readers}
+        values |= {**self.findings, **self.further}
         return required | {k: v for k, v in values.items() if v is not None and v is not False}
 
 

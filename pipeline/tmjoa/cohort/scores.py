@@ -1,5 +1,6 @@
 """Anyone's predictions: a table of patients, labels and one column of scores for each model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 
 from tmjoa.cohort.advice import NoSettings
 from tmjoa.cohort.checks import check_patients
-from tmjoa.cohort.columns import find_columns, header_key, headers_hint
+from tmjoa.cohort.columns import FURTHER, GRADE, find_columns, header_key, headers_hint
+from tmjoa.cohort.further import read_further
+from tmjoa.cohort.named import Use, named_columns
 from tmjoa.cohort.records import (
     CELL_ERROR,
     SCORE,
@@ -20,8 +23,9 @@ from tmjoa.cohort.records import (
 )
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order, listing
 from tmjoa.cohort.table import Table
+from tmjoa.cohort.targets import read_targets
 from tmjoa.cohort.unread import MEANINGS, find_doubts
-from tmjoa.cohort.values import looks_numeric
+from tmjoa.cohort.values import LABELS, fold, grade_key, looks_numeric
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
 
@@ -29,6 +33,7 @@ DESCRIPTIVE = (
     *("patient", "label", "side", "visit", "date", "site", "scanner", "age", "sex", "split"),
     *("exclude", "synthetic", "caveat"),
 )
+OF = ": "  # between a model and a target, in a header
 # Numbers, but nobody's scores.
 ROW_INDEX = ("", "unnamed_0")  # as R and pandas write it
 BOOKKEEPING = ("index", "row", "id", "fold", "seed", "threshold", "series", "frame", "mirrored")
@@ -41,10 +46,17 @@ class Scores:
     problems: list[Problem]  # with a fatal one, `rows` and `models` lack the faulty rows
     excluded: list[tuple[int | None, str | None]]  # the label and scanner of each excluded row
     unlabelled: int
+    findings: dict[str, dict[str, NDArray[np.float64]]]  # by finding and model; NaN where empty
+    grades: dict[str, list[str]]  # by model: the grade that it gave each row, or ""
 
 
-def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
-    """Read a table in which each numeric column that describes no case is a model's scores."""
+def read_scores(
+    path: Path, settings: CohortSettings | None = None, subgroups: Sequence[str] = ()
+) -> Scores:
+    """Read a table in which each numeric column that describes no case is a model's scores.
+
+    A column `MODEL: TARGET` holds that model's predictions of the grade or finding in `TARGET`.
+    """
     settings = settings or NoSettings()
     table, problems = open_sheet(path, settings)
     found, column_problems = find_columns(table.header, settings)
@@ -53,12 +65,27 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     for name in ("patient", "label"):
         if name not in columns:
             raise UserError(f"{path} needs a `{name}` column. {headers_hint(table.header)}")
-    models = _score_columns(path, table, taken=set(columns.values()))
+    predicted = _predicted_targets(table)
+    targets = list(dict.fromkeys(target for _, target in predicted))
+    grade = next((name for name in targets if _holds_grades(table, name)), None)
+    findings = tuple(name for name in targets if name != grade)
+    settings = settings.model_copy(update={"grade": grade, "findings": findings})
+    use = Use(subgroups)
+    named, faults = named_columns(table, columns, settings, use)
+    problems += faults
+    columns |= named
+    models = _score_columns(path, table, taken={*columns.values(), *predicted.values()})
+    columns |= {
+        f"{FURTHER if target == grade else SCORE}{model}{OF}{target}": index
+        for (model, target), index in predicted.items()
+    }
     if unread := [repr(name) for name in table.header if header_key(name) in BOOKKEEPING]:
         message = f"Not taken for a model's scores, by its name: {listing(unread)}."
         problems.append(Problem(None, message, fatal=False))
     columns |= {SCORE + name: index for name, index in models.items()}
     records, cell_problems = read_records(table, columns, settings)
+    cell_problems += read_targets(records, settings)
+    cell_problems += read_further(records, settings, use, table.delimiter)
     left_out = {record.line for record in records if "exclude" in record.values}
     problems += [p for p in cell_problems + hidden_rows(table) if p.line not in left_out]
     known = {
@@ -80,7 +107,7 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     for record in records:
         if record.unreadable or record.line in left_out:
             continue
-        if "label" not in record.values:
+        if record.values.get("label") not in (0, 1):
             left_out.add(record.line)
         elif empty := [what for name, what in needed.items() if name not in record.values]:
             fix = "Models are compared on the same rows, so fill it in or delete the row."
@@ -93,10 +120,37 @@ def read_scores(path: Path, settings: CohortSettings | None = None) -> Scores:
     rows = [to_row(record, path=path.absolute()) for record in complete]
     scores = {n: np.array([r.values[SCORE + n] for r in complete], np.float64) for n in models}
     excluded = [
-        (r.values.get("label"), r.values.get("scanner")) for r in records if "exclude" in r.values
+        (row.label, row.scanner)
+        for row in (to_row(r, patient="", path=path) for r in records if "exclude" in r.values)
     ]
     problems = in_sheet_order([*problems, *check_patients(rows)])
-    return Scores(rows, scores, problems, excluded, len(left_out) - len(excluded))
+    by_finding: dict[str, dict[str, NDArray[np.float64]]] = {}
+    grades = {}
+    for model, target in predicted:
+        name = f"{model}{OF}{target}"
+        if target == grade:
+            grades[model] = [grade_key(r.values.get(FURTHER + name, "")) for r in complete]
+        else:
+            column = [record.values.get(SCORE + name) for record in complete]
+            by_finding.setdefault(target, {})[model] = np.array(column, np.float64)
+    unlabelled = len(left_out) - len(excluded)
+    return Scores(rows, scores, problems, excluded, unlabelled, by_finding, grades)
+
+
+def _predicted_targets(table: Table) -> dict[tuple[str, str], int]:
+    """The index of each column `MODEL: TARGET` whose two parts are columns too."""
+    parts = (header.partition(OF)[::2] for header in table.header)
+    return {
+        (model, target): index
+        for index, (model, target) in enumerate(parts)
+        if model and target and {model, target} <= set(table.header)
+    }
+
+
+def _holds_grades(table: Table, name: str) -> bool:
+    index = table.header.index(name)
+    cells = {fold(row[index]) for row in table.rows if not is_empty(row[index], GRADE)}
+    return header_key(name) == GRADE or not cells <= LABELS.keys()
 
 
 def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:

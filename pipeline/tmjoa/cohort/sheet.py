@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tmjoa.cohort.caveats import without_identities
 from tmjoa.cohort.checks import check_patients, check_repeats
+from tmjoa.cohort.grades import in_order
 from tmjoa.cohort.identity import check_file_names, check_similar_ids
 from tmjoa.cohort.layout import read_layout
 from tmjoa.cohort.matching import match_scans
+from tmjoa.cohort.named import A_STUDY, Use
 from tmjoa.cohort.paths import PathFinder
 from tmjoa.cohort.records import Record, hidden_rows, open_sheet, to_row
-from tmjoa.cohort.rows import Problem, Row, group_rows, in_sheet_order
+from tmjoa.cohort.rows import Problem, Row, Value, group_rows, in_sheet_order
 from tmjoa.cohort.side_names import check_side_names
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
@@ -26,7 +28,12 @@ class Sheet:
 
 
 def read_sheet(
-    path: Path, settings: CohortSettings, *, scans: Path | None = None, labelled: bool = True
+    path: Path,
+    settings: CohortSettings,
+    use: Use = A_STUDY,
+    *,
+    scans: Path | None = None,
+    labelled: bool = True,
 ) -> Sheet:
     """Read a sheet. Only one from which no row can be made raises UserError.
 
@@ -34,7 +41,7 @@ def read_sheet(
     With `labelled=False` the sheet lists scans to score, and needs no patient, side or label.
     """
     table, problems = open_sheet(path, settings)
-    layout = read_layout(table, settings, labelled=labelled)
+    layout = read_layout(table, settings, use, labelled=labelled)
     records, present = layout.records, layout.names
     problems += layout.problems
     modality = MODALITIES[settings.modality]
@@ -76,7 +83,7 @@ def read_sheet(
             problems += check_file_names(placed, settings)
     if modality.merges_joints:
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
-        rows = [_whole_patient(joints) for joints in visits.values()]
+        rows = [_whole_patient(joints, settings) for joints in visits.values()]
     return Sheet(rows, in_sheet_order(problems))
 
 
@@ -107,19 +114,38 @@ def _empty_cells(record: Record, needed: set[str]) -> Iterator[str]:
         yield (f"has no {name}. Fill it in, or delete the row if it is a total or a note.")
 
 
-def _whole_patient(joints: Sequence[Row]) -> Row:
+def _whole_patient(joints: Sequence[Row], settings: CohortSettings) -> Row:
     """One row for a visit. Excluding a joint excludes it, unless that row was a repeat."""
     kept_sides = {row.side for row in joints if row.exclude is None}
     joints = [row for row in joints if row.exclude is None or row.side not in kept_sides]
     readers = {name for row in joints for name in row.readers}
+    label = _either([row.label for row in joints])
+
+    def worst(grades: list[str | None]) -> str | None:
+        return None if None in grades else in_order(grades, settings.grades)[-1]
+
     return replace(
         joints[0],
         side=None,
-        label=_either([row.label for row in joints]),
+        label=label,
+        aside=label is None and any(row.aside for row in joints),
+        grade=worst([row.grade for row in joints]),
+        reader_grades={
+            n: worst([r.reader_grades[n] for r in joints]) for n in joints[0].reader_grades
+        },
+        findings={n: _either([row.findings[n] for row in joints]) for n in joints[0].findings},
+        further={n: _together([row.further[n] for row in joints]) for n in joints[0].further},
         readers={n: _either([row.readers.get(n) for row in joints]) for n in sorted(readers)},
         exclude=next((row.exclude for row in joints if row.exclude), None),
         split=next((row.split for row in joints if row.split), None),
     )
+
+
+def _together(values: Sequence[Value | None]) -> Value | None:
+    """The higher of two joints' numbers, or both of their categories."""
+    if numbers := [value for value in values if isinstance(value, float)]:
+        return max(numbers)
+    return " and ".join(sorted({str(value) for value in values if value})) or None
 
 
 def _either(labels: Sequence[int | None]) -> int | None:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from itertools import combinations
 
 from tmjoa.cohort.advice import how_to_set, or_set
 from tmjoa.errors import UserError
@@ -32,6 +33,8 @@ LABELS = {word: int(flag) for word, flag in FLAGS.items()} | _spellings(
         "normal, healthy, control, non-oa, no oa, negative, neg, absent": 0,
     }
 )
+ASIDE = -1  # in place of a label that is left out
+INDETERMINATE = "indeterminate"
 # Grades that are not numbers, from the lowest up.
 SCALES = (
     ("0", "i", "ii", "iii", "iv", "v"),
@@ -135,10 +138,13 @@ def label_meanings(settings: CohortSettings) -> dict[str, int]:
     """The usual spellings, and the grades or findings that the study lists, by `grade_key`."""
     positive = {grade_key(str(value)) for value in settings.positive or ()}
     negative = {grade_key(str(value)) for value in settings.negative or ()}
-    if both := positive & negative:
-        raise UserError(f"`positive` and `negative` both list {min(both)!r}. Keep it in one.")
+    aside = {grade_key(str(value)) for value in settings.leave_out}
+    lists = {"positive": positive, "negative": negative, "leave_out": aside}
+    for first, second in combinations(lists, 2):
+        if both := lists[first] & lists[second]:
+            raise UserError(f"`{first}` and `{second}` both list {min(both)!r}. Keep it in one.")
     grades = [int(value) for value in positive if value.isdecimal()]
-    meanings = dict(LABELS)
+    meanings = LABELS | {INDETERMINATE: ASIDE}
     # On the study's own scale, 0 and 1 are grades like any other. An empty list of positive
     # grades is a question that is still open.
     if grades or "1" in negative or settings.positive == ():
@@ -148,14 +154,18 @@ def label_meanings(settings: CohortSettings) -> dict[str, int]:
         negative = {str(grade) for grade in range(min(*grades, 100))} if grades else set()
         for scale in SCALES:
             negative.update(scale[: min(map(scale.index, positive & set(scale)), default=0)])
-    return meanings | dict.fromkeys(negative - positive, 0) | dict.fromkeys(positive, 1)
+    meanings |= dict.fromkeys(negative, 0) | dict.fromkeys(positive, 1)
+    return meanings | dict.fromkeys(aside, ASIDE)
 
 
 def label_parser(settings: CohortSettings) -> Callable[[str], int]:
     meanings = label_meanings(settings)
     if settings.positive:
         lists = how_to_set(settings, "negative", ["VALUE", "VALUE"])
-        fix = f"Correct it, add it to the positive values, or {lists} with all the negative ones."
+        fix = (
+            f"Correct it, add it to the positive values, or {lists} with all the negative ones. "
+            f"To leave such cases out, {how_to_set(settings, 'leave_out', ['VALUE'])}."
+        )
     else:
         purpose = "say which grades or findings are positive: for example, "
         fix = f"Write 1 or 0{or_set(settings, 'positive', [2, 3], purpose)}."
@@ -165,7 +175,7 @@ def label_parser(settings: CohortSettings) -> Callable[[str], int]:
             return meanings[grade_key(text)]
         findings = split_findings(text)
         if settings.positive and all(finding in meanings for finding in findings):
-            return max(meanings[finding] for finding in findings)
+            return max((meanings[finding] for finding in findings), key=(0, ASIDE, 1).index)
         raise ValueError(f"is neither positive nor negative. {fix}")
 
     return parse

@@ -3,32 +3,38 @@
 from pathlib import Path
 
 from tmjoa import __version__
+from tmjoa.experiments.models import Blend, Share
 from tmjoa.experiments.results import Results
 from tmjoa.features.backbones import stored_backbone
 from tmjoa.inference.bundle import (
     BackboneRecord,
     Bundle,
+    FindingRecord,
     FoldRecord,
+    GradeRecord,
     Member,
     NetworkRecord,
     notice,
     weights_file,
     write_bundle,
 )
-from tmjoa.params import Params
+from tmjoa.params import CLINICAL, COMBINED, Params
+from tmjoa.stats.decisions import Outcome
+from tmjoa.stats.ordinal import Graded
 from tmjoa.store.files import empty_folder
 from tmjoa.study.layout import Study
 
 
-def write_bundles(study: Study, params: Params, results: Results) -> dict[str, str]:
-    """Returns each bundle's identity."""
+def write_bundles(study: Study, params: Params, results: Results, meaning: str) -> dict[str, str]:
+    """`meaning` says what a positive label is. Returns each bundle's identity."""
     files: dict[str, Path] = {}
     networks = {}
     for name, fits in results.runs.items():
         settings = params.experiments[name]
         backbone = stored_backbone(study, settings.backbone, params.backbones[settings.backbone])
         files[backbone.path.name] = backbone.path
-        files |= {fit.weights: weights_file(study.run(name), fit.weights) for fit in fits}
+        checksums = (each for fit in fits for each in (fit.weights, fit.readout) if each)
+        files |= {each: weights_file(study.run(name), each) for each in checksums}
         networks[name] = NetworkRecord(
             slices=params.slices[settings.slices],
             backbone=BackboneRecord(
@@ -41,17 +47,30 @@ def write_bundles(study: Study, params: Params, results: Results) -> dict[str, s
             head=fits[0].record.head,
         )
 
-    def member(name: str, shares: list[float]) -> Member:
-        fits = results.runs.get(name, [])
-        folds = [
-            FoldRecord(
-                seeds=[fit.weights for fit in fits if fit.fold == fold and shares[fold]],
-                share=shares[fold],
-                **vars(calibration),
-            )
-            for fold, calibration in enumerate(results.analysis.outcomes[name].calibrations)
-        ]
-        return Member(name=name, network=networks.get(name), folds=folds)
+    def member(share: Share) -> Member:
+        source, folds = share.source, []
+        for fold, (line, weight) in enumerate(
+            zip(share.lines, share.weights.tolist(), strict=True)
+        ):
+            runs = results.runs.get(source.experiment, [])
+            fits = [fit for fit in runs if fit.fold == fold and weight]
+            seeds = [fit.weights for fit in fits]
+            readouts = tuple(fit.readout for fit in fits if fit.readout and source.outputs)
+            folds.append(FoldRecord(seeds=seeds, readouts=readouts, share=weight, **vars(line)))
+        network = networks.get(source.experiment)
+        return Member(name=source.name, network=network, outputs=source.outputs, folds=folds)
+
+    def finding(blend: Blend[Outcome]) -> FindingRecord:
+        threshold = float(blend.outcome.thresholds.mean())
+        return FindingRecord(threshold=threshold, members=list(map(member, blend.members)))
+
+    def grade(blend: Blend[Graded]) -> GradeRecord:
+        return GradeRecord(
+            column=str(params.cohort.grade),
+            scale=results.folds.scale,
+            members=list(map(member, blend.members)),
+            folds=blend.outcome.ordinals,
+        )
 
     folds = results.folds
     seen = folds.ever("train", "val")
@@ -60,7 +79,7 @@ def write_bundles(study: Study, params: Params, results: Results) -> dict[str, s
     scans |= {results.origins[index].scan_identity for index in seen}
     empty_folder(study.bundles)
     identities = {}
-    for name, members in results.shares.items():
+    for name, blend in results.models.items():
         bundle = Bundle(
             tmjoa=__version__,
             name=name,
@@ -69,7 +88,16 @@ def write_bundles(study: Study, params: Params, results: Results) -> dict[str, s
             modality=params.cohort.modality,
             resample=params.resample,
             threshold=float(results.analysis.outcomes[name].thresholds.mean()),
-            members=[member(each, shares.tolist()) for each, shares in members.items()],
+            members=list(map(member, blend.members)),
+            positive_means=meaning,
+            outputs=len(folds.targets),
+            grade=grade(results.grades[name]) if name in results.grades else None,
+            findings={
+                n: finding(each[name]) for n, each in results.findings.items() if name in each
+            },
+            clinical=results.clinical.record
+            if results.clinical and name in (CLINICAL, COMBINED)
+            else None,
             voxel_mm=(min(voxel_mm), max(voxel_mm)) if voxel_mm else None,
             trained_on=sorted(scans),
             needs_side=params.resample.mirror_left

@@ -19,7 +19,7 @@ from tmjoa.store.entries import Entry
 from tmjoa.store.hashing import hash_values
 from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
-from tmjoa.training.head import HEADS, FitInput
+from tmjoa.training.head import HEADS, FitInput, TargetInput
 from tmjoa.training.records import Epoch, FitRecord
 
 if TYPE_CHECKING:
@@ -36,6 +36,14 @@ class Repeat(NamedTuple):
     fold: int
     seed: int
     held_out: int  # the inner fold that validates it
+
+
+class Finished(NamedTuple):
+    """All that the store holds of one fit."""
+
+    fit: Entry  # the file "weights", and a `FitRecord`
+    scores: Entry  # the probability of each case in `Folds.scored`
+    readout: Entry | None  # the file "weights", and the logits of the validation and those cases
 
 
 @dataclass(frozen=True)
@@ -81,8 +89,11 @@ class Fitter:
         )
 
     def scores_key(self, repeat: Repeat) -> str:
-        tested = self.folds.having(repeat.fold, "test")
-        return hash_values(self.key(repeat), [self.input_hashes[index] for index in tested])
+        scored = self.folds.scored(repeat.fold)
+        return hash_values(self.key(repeat), [self.input_hashes[index] for index in scored])
+
+    def readout_key(self, repeat: Repeat) -> str:
+        return hash_values(self.scores_key(repeat), self._target_values(repeat))
 
     def val_auc(self, records: Mapping[Repeat, FitRecord]) -> float:
         """The mean over folds and seeds, each with the scores of its inner folds pooled."""
@@ -115,12 +126,34 @@ class Fitter:
         network, record = self.learner.learn(given, start)
         return store.put(key, {"weights": to_bytes(network.state_dict())}, record)
 
-    def fit_and_score(self, repeat: Repeat) -> tuple[Entry, Entry]:
-        """The fit, and an entry whose record is the probability of each test case."""
+    def stored(self, repeat: Repeat) -> Finished | None:
+        store, has_targets = self.study.store, bool(self.folds.targets)
+        fit, scores = store.get(self.key(repeat)), store.get(self.scores_key(repeat))
+        readout = store.get(self.readout_key(repeat)) if has_targets else None
+        if fit and scores and (readout or not has_targets):
+            return Finished(fit, scores, readout)
+        return None
+
+    def finish(self, repeat: Repeat) -> Finished:
         store, fit = self.study.store, self.fit(repeat)
-        tested = self.folds.having(repeat.fold, "test")
-        scores = self.learner.score(store.path(fit, "weights"), tested) if tested else []
-        return fit, store.put(self.scores_key(repeat), {}, scores)
+        weights, scored = store.path(fit, "weights"), self.folds.scored(repeat.fold)
+        scores = store.memo(
+            self.scores_key(repeat),
+            lambda: ({}, self.learner.score(weights, scored) if scored else []),
+        )
+        if not self.folds.targets:
+            return Finished(fit, scores, None)
+        from tmjoa.nets.weights import to_bytes
+
+        train, val = self.folds.parts(repeat.fold, repeat.held_out)
+        given = TargetInput(self.learner.bags, train, self._target_values(repeat), repeat.seed)
+        readout, logits = self.learner.learn_targets(weights, given, [*val.cases, *scored])
+        files = {"weights": to_bytes(readout.state_dict())}
+        return Finished(fit, scores, store.put(self.readout_key(repeat), files, logits))
+
+    def _target_values(self, repeat: Repeat) -> list[list[int | None]]:
+        train, _ = self.folds.parts(repeat.fold, repeat.held_out)
+        return [[values[index] for index in train.cases] for values in self.folds.targets]
 
     def _run_epochs(self, resume_key: str, on_epoch: OnEpoch, trainer: Trainer) -> None:
         from safetensors.torch import load_file
@@ -151,13 +184,13 @@ def fitter_of(study: Study, experiment: Experiment, embeddings: Embedded | None 
         tokens = Tokens(views, folds, finetune)
         study.store.used.update(views.key(*view) for view in tokens.wanted)
         # The key of an augmented view covers the plain one, and the box that it is cut from.
-        hashes = [views.key(case, 1) for case in folds.cases]
+        hashes = [views.key(case, 1) for case in folds.all_cases]
         start = fitter_of(study, experiment.start) if experiment.start else None
         return Fitter(
             study, experiment, folds, views.backbone, hashes, tokens.bags, tokens.store, start
         )
     embeddings = embeddings or gather_embedded(Views.of(study, features), features)
-    rows = embeddings.rows_of(folds.cases)
+    rows = embeddings.rows_of(folds.all_cases)
     hashes = [embeddings.hashes[row] for row in rows]
     backbone = stored_backbone(study, *features.backbone)
     bags = partial(embeddings.bags, rows, mix_views=experiment.settings.moves == "slices")

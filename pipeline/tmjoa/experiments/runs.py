@@ -21,7 +21,9 @@ class Fit:
     held_out: int
     weights: str  # the checksum that names its file in the run folder
     record: FitRecord
-    scores: dict[str, float]  # raw probabilities, by the key of each validation and test case
+    scores: dict[str, float]  # raw probabilities, by the key of each case that it scores
+    readout: str | None  # the checksum of its outputs for the grade and the findings
+    logits: dict[str, list[float]]  # of those outputs, by case
 
 
 def read_run(study: Study, name: str) -> list[Fit]:
@@ -31,27 +33,37 @@ def read_run(study: Study, name: str) -> list[Fit]:
 def write_run(fitter: Fitter, stage: str) -> None:
     """Fit what the store lacks, and write models/runs/<experiment> and the stage's metrics."""
     study, store, folds = fitter.study, fitter.study.store, fitter.folds
-    done: dict[Repeat, tuple[Entry, Entry]] = {}
-    for repeat in fitter.repeats:
-        fit, scores = store.get(fitter.key(repeat)), store.get(fitter.scores_key(repeat))
-        if fit and scores:
-            done[repeat] = fit, scores
+    keys = folds.all_cases
+    done = {repeat: found for repeat in fitter.repeats if (found := fitter.stored(repeat))}
     if missing := [repeat for repeat in fitter.repeats if repeat not in done]:
         from tmjoa.nets.device import announce_device
 
         announce_device()
         fitter.prepare()
-        results = map_tasks(fitter.fit_and_score, missing, "Folds and seeds", threads=1)
+        results = map_tasks(fitter.finish, missing, "Folds and seeds", threads=1)
         done |= dict(zip(missing, results, strict=True))
 
     folder, fits = empty_folder(study.run(fitter.experiment.name)), []
-    for repeat, (fit, scores) in sorted(done.items()):
-        checksum = fit.checksums["weights"]
-        link_or_copy(store.path(fit, "weights"), weights_file(folder, checksum))
+
+    def kept(entry: Entry) -> str:
+        link_or_copy(store.path(entry, "weights"), weights_file(folder, entry.checksums["weights"]))
+        return entry.checksums["weights"]
+
+    for repeat, (fit, scores, readout) in sorted(done.items()):
         record, (_, val) = fit.record_as(FitRecord), folds.parts(repeat.fold, repeat.held_out)
-        cases = [folds.cases[index] for index in (*val.cases, *folds.having(repeat.fold, "test"))]
+        cases = [keys[index] for index in (*val.cases, *folds.scored(repeat.fold))]
         by_case = dict(zip(cases, record.val_scores + scores.record_as(list[float]), strict=True))
-        fits.append(Fit(*repeat, checksum, record, by_case))
+        logits = zip(cases, readout.record_as(list[list[float]]), strict=True) if readout else ()
+        fits.append(
+            Fit(
+                *repeat,
+                kept(fit),
+                record,
+                by_case,
+                kept(readout) if readout else None,
+                dict(logits),
+            )
+        )
     write_json(folder / RUN_FILE, fits)
 
     figures = [fit.record.learned.chosen for fit in fits]

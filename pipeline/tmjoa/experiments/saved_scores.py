@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmjoa.experiments.results import Results
+from tmjoa.params import CLINICAL, COMBINED
 from tmjoa.stats.cases import codes
 from tmjoa.stats.parts import Part
+from tmjoa.stats.roc import share_below
 from tmjoa.store.hashing import hash_values
 
 
@@ -44,4 +46,7 @@ def _of_part(results: Results, part: Part) -> PartScores:
     _, first_row, patient = np.unique(part.clusters[order], return_index=True, return_inverse=True)
     labels, patients = part.labels[order].tolist(), codes(first_row[patient]).tolist()
     scores = dict(zip(results.analysis.names, part.scores[:, order].tolist(), strict=True))
+    # With the bundle's weights, these probabilities would give clinical values back. Ranks do not.
+    for name in (CLINICAL, COMBINED) if results.clinical else ():
+        scores[name] = share_below(np.array(scores[name]), np.array(scores[name])).tolist()
     return PartScores(hash_values(sorted(names), labels, patients), labels, patients, scores)

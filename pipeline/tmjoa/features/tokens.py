@@ -54,7 +54,8 @@ class Tokens:
     def wanted(self) -> list[CaseView]:
         """Plain views first: they are read most, should the disk not hold everything."""
         cases = self.folds.cases
-        plain = [(cases[i], 0) for i in self.folds.ever("train", "val", "test") if self.has_trunk]
+        used = [*(cases[i] for i in self.folds.ever("train", "val", "test")), *self.folds.aside]
+        plain = [(case, 0) for case in used if self.has_trunk]
         others = range(1, 1 if self.is_fresh else self.settings.views)
         return plain + [(cases[i], view) for view in others for i in self.folds.ever_training]
 
@@ -87,7 +88,7 @@ class Tokens:
         return size > DISK_BYTES_PER_S[device().type] * (time.perf_counter() - start)
 
     def read(self, index: int, view: int, positions: Any) -> Stored:
-        case = self.folds.cases[index]
+        case = self.folds.all_cases[index]
         if entry := self.entries.get((case, view)):
             chosen: Stored = self.views.read(entry, "tokens")[positions]
             return chosen
@@ -96,7 +97,7 @@ class Tokens:
     def bags(self) -> Bags:
         from tmjoa.training.bags import FreshBags, StoredBags
 
-        bags, cases, settings = self.views.bags, self.folds.cases, self.settings
+        bags, cases, settings = self.views.bags, self.folds.all_cases, self.settings
         stored = StoredBags(
             self.read, settings.views, bag_shape(bags)[0], settings.moves == "slices"
         )

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.params import ExperimentSettings
-from tmjoa.training.head import FitInput
+from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.patch_head import PatchHead
 from tmjoa.training.records import Learned
 
 if TYPE_CHECKING:
     from tmjoa.nets.classifiers import Classifier
     from tmjoa.nets.network import Network
+    from tmjoa.nets.readouts import Readout
 
 
 class CodebookHead(PatchHead):
@@ -42,6 +43,11 @@ class CodebookHead(PatchHead):
         classifier.set_words(torch.stack(list(map(torch.from_numpy, words))), tokens)
         fit_output(classifier, given, reweigh=True)
         return Learned()
+
+    def fit_readout(self, readout: Readout, network: Network, given: TargetInput) -> None:
+        from tmjoa.training.ridge import fit_linear_readout
+
+        fit_linear_readout(readout, network, given, reweigh=True)
 
     def method(self, settings: ExperimentSettings) -> str:
         return (

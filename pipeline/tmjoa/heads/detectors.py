@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.params import ExperimentSettings
-from tmjoa.training.head import FitInput
+from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.patch_head import PatchHead
 from tmjoa.training.records import Learned
 
 if TYPE_CHECKING:
     from tmjoa.nets.classifiers import Classifier
     from tmjoa.nets.network import Network
+    from tmjoa.nets.readouts import Readout
 
 
 class DetectorHead(PatchHead):
@@ -28,6 +29,16 @@ class DetectorHead(PatchHead):
         assert isinstance(network.head, DetectorClassifier)
         fit_detectors(network.head, given)
         return Learned()
+
+    def readout(self, classifier: Classifier, outputs: int) -> Readout:
+        from tmjoa.nets.readouts import DetectorReadout
+
+        return DetectorReadout(classifier, outputs)
+
+    def fit_readout(self, readout: Readout, network: Network, given: TargetInput) -> None:
+        from tmjoa.training.detectors import fit_detector_readout
+
+        fit_detector_readout(readout, network, given)
 
     def method(self, settings: ExperimentSettings) -> str:
         return (

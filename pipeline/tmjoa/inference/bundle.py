@@ -3,20 +3,23 @@
 import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, ValidationError
+from pydantic import Field, JsonValue, PositiveFloat, ValidationError, model_validator
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.nets.checkpoints import BACKBONES, SpecJson
 from tmjoa.nets.head_spec import HeadSpec
 from tmjoa.params import ResampleSettings, Section, SliceSettings
+from tmjoa.stats.clinical import ClinicalFit, Combination
+from tmjoa.stats.decisions import Calibration
+from tmjoa.stats.ordinal import Ordinal
 from tmjoa.store.files import link_or_copy, write_json
 from tmjoa.store.hashing import hash_file, hash_values
 from tmjoa.training.head import HEADS
 
-FORMAT = 2  # which added `identity`, and scans' identities in `trained_on`
+FORMAT = 2  # which added every field that has a default, and scans' identities in `trained_on`
 MANIFEST = "bundle.json"
 SHOWN_DIGITS = 12  # of an identity on a page
 RESEARCH_NOTICE = "Research software. This is not a diagnosis."
@@ -61,6 +64,7 @@ class FoldRecord(Section):
     """The fits' mean probability is calibrated, then counts with `share` in this fold's blend."""
 
     seeds: list[Checksum]  # the fits of every seed and inner fold
+    readouts: tuple[Checksum, ...] = ()  # one for each of those, if the member takes their outputs
     slope: PositiveFloat
     intercept: float
     share: Probability
@@ -69,7 +73,34 @@ class FoldRecord(Section):
 class Member(Section):
     name: str
     network: NetworkRecord | None  # None for the uptake ratio
+    # The outputs of its readouts that it takes, joined by `any_of`. Without any, the label's logit.
+    outputs: tuple[int, ...] = ()
     folds: list[FoldRecord]
+
+
+class FindingRecord(Section):
+    threshold: Probability
+    members: list[Member]
+
+
+class GradeRecord(Section):
+    """A member's line gives a severity, and each fold turns their blend into probabilities."""
+
+    column: str
+    scale: list[str]
+    members: list[Member]
+    folds: list[Ordinal]
+
+
+class ClinicalFold(Section):
+    fits: list[ClinicalFit]  # whose mean probability is calibrated
+    calibration: Calibration
+    combination: Combination  # of that with the members' blend, if the bundle has members
+
+
+class ClinicalRecord(Section):
+    columns: dict[str, Literal["number", "category"]]
+    folds: list[ClinicalFold]
 
 
 class Bundle(Section):
@@ -84,10 +115,31 @@ class Bundle(Section):
     modality: str
     resample: ResampleSettings
     threshold: Probability
-    members: list[Member] = Field(min_length=1)
+    members: list[Member]  # none in a model of clinical columns alone
     voxel_mm: tuple[float, float] | None  # the range seen in training
     trained_on: list[str]  # the scans that trained or validated it: file hashes and identities
     needs_side: bool = False  # it learned from images that were mirrored by their side
+    positive_means: str = "The bundle does not record what a positive label meant."
+    outputs: int = 0  # of each readout
+    grade: GradeRecord | None = None
+    findings: dict[str, FindingRecord] = Field(default_factory=dict)
+    clinical: ClinicalRecord | None = None
+
+    @model_validator(mode="after")
+    def _scores_something(self) -> Self:
+        if not (self.members or self.clinical):
+            raise ValueError("it has no members")
+        return self
+
+    @property
+    def all_members(self) -> list[Member]:
+        """Of the label, and of each target beside it."""
+        findings = (member for each in self.findings.values() for member in each.members)
+        return [*self.members, *(self.grade.members if self.grade else ()), *findings]
+
+    @property
+    def clinical_columns(self) -> tuple[str, ...]:
+        return tuple(self.clinical.columns) if self.clinical else ()
 
     @property
     def identity_line(self) -> str:
@@ -95,8 +147,9 @@ class Bundle(Section):
 
     @property
     def checksums(self) -> set[str]:
-        backbones = {m.network.backbone.weights for m in self.members if m.network}
-        return backbones | {seed for m in self.members for f in m.folds for seed in f.seeds}
+        backbones = {m.network.backbone.weights for m in self.all_members if m.network}
+        folds = (fold for member in self.all_members for fold in member.folds)
+        return backbones | {each for fold in folds for each in (*fold.seeds, *fold.readouts)}
 
 
 def notice(synthetic: bool) -> str:
@@ -133,7 +186,7 @@ def read_manifest(folder: Path) -> Bundle:
         bundle = Bundle.model_validate(manifest)
     except (OSError, ValueError, ValidationError) as error:
         raise UserError(f"{folder} is not a model bundle: {error}") from None
-    networks = [member.network for member in bundle.members if member.network]
+    networks = [member.network for member in bundle.all_members if member.network]
     kinds: list[tuple[str, Collection[str]]] = [(bundle.modality, MODALITIES)]
     kinds += [(network.head.pool, HEADS) for network in networks]
     kinds += [(str(network.backbone.spec.get("kind")), BACKBONES) for network in networks]

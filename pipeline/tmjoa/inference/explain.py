@@ -12,9 +12,11 @@ from tmjoa.imaging.bags import bag_of
 from tmjoa.imaging.slices import Slices
 from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import Member, NetworkRecord
-from tmjoa.inference.model import Model
+from tmjoa.inference.model import Features, Model
 from tmjoa.nets.frozen import as_images, unrounded_features
 from tmjoa.nets.head_spec import PATCHES
+from tmjoa.nets.network import Network
+from tmjoa.nets.readouts import Readout
 from tmjoa.params import SliceSettings
 from tmjoa.training.head import HEADS
 
@@ -43,14 +45,21 @@ class Explanation:
         return None if self.activations is None else float((self.activations == 0).mean())
 
 
-def explain(model: Model, box: Volume, fold: int | None = None) -> list[Explanation]:
+def explain(
+    model: Model,
+    box: Volume,
+    fold: int | None = None,
+    finding: str | None = None,
+    computed: Features | None = None,
+) -> list[Explanation]:
     """The model's own evidence: one explanation for each set of slices, the weightiest first.
 
-    With `fold`, only that fold's networks and blend are explained.
+    With `fold`, only that fold's networks and blend are explained. With `finding`, the evidence is
+    for that and not for the label. Calls for one box may share `computed`, to run each trunk once.
     """
-    computed: dict[str, dict[str, Tensor]] = {}
+    computed = {} if computed is None else computed
     by_slices: dict[SliceSettings, list[Explanation]] = {}
-    for member in model.bundle.members:
+    for member in model.bundle.findings[finding].members if finding else model.bundle.members:
         folds = member.folds if fold is None else [member.folds[fold]]
         if member.network and any(each.share for each in folds):
             found = _explain_member(
@@ -77,20 +86,35 @@ def _blended(members: list[Explanation]) -> Explanation:
     )
 
 
-def _explain_member(
-    model: Model, member: Member, box: Volume, computed: dict[str, dict[str, Tensor]]
-) -> Explanation:
+@torch.no_grad()
+def _for_strongest(
+    network: Network, readout: Readout, outputs: tuple[int, ...], features: Tensor
+) -> Network:
+    """The network of whichever of these outputs leads their joint score in this case."""
+    output = outputs[0]
+    if len(outputs) > 1:
+        logits = readout(readout.inputs(network.head, network.vectors(features)))
+        output = outputs[int(logits[0, list(outputs)].argmax())]
+    return Network(readout.as_classifier(network.head, output), network.tail).eval()
+
+
+def _explain_member(model: Model, member: Member, box: Volume, computed: Features) -> Explanation:
     record = member.network
     assert record
     slices = bag_of(box, record.slices)
     images, backbone = as_images(slices.images), model.backbone(record)
-    networks = [model.networks[seed] for fold in member.folds for seed in fold.seeds]
 
     def features() -> Tensor:
         if record.feature == PATCHES:  # their maps need no gradient, so one pass serves all
             return model.features(record, box, computed)[0]
         return unrounded_features(backbone, images, record.tail_blocks)[record.feature]
 
+    networks = [model.networks[seed] for fold in member.folds for seed in fold.seeds]
+    if member.outputs:
+        readouts = [model.readouts[each] for fold in member.folds for each in fold.readouts]
+        stored = model.features(record, box, computed)
+        pairs = zip(networks, readouts, strict=True)
+        networks = [_for_strongest(*pair, member.outputs, stored) for pair in pairs]
     found = [HEADS[record.head.pool].evidence(backbone, each, features) for each in networks]
     coarse = torch.stack([each.heat for each in found]).mean(0)[:, None].cpu()
     heat = functional.interpolate(coarse, images.shape[1:], mode="bicubic")[:, 0].relu()

@@ -1,7 +1,7 @@
 """Scoring scans with a bundle, through the very functions that the stages call."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tmjoa.errors import UserError
@@ -10,9 +10,11 @@ from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.volume import Side
 from tmjoa.inference.bundle import Bundle
+from tmjoa.inference.clinical import clinical_doubts
 from tmjoa.inference.model import Model
 from tmjoa.parallel import map_tasks
 from tmjoa.progress import track
+from tmjoa.stats.clinical import Values
 
 VOXEL_TOLERANCE = 1.5  # times the range of voxel sizes seen in training
 SCANS_AT_ONCE = 8
@@ -23,6 +25,14 @@ class Request:
     scan: Path
     series: str | None
     placements: tuple[Placement, ...]
+    values: Sequence[Values] = field(default=(), compare=False)  # clinical ones, by placement
+
+    def values_of(self, cases: Sequence[Prepared | Missing]) -> list[Values]:
+        """For each result. A placement without a side can stand for both joints of a head."""
+        if len(self.values) == len(cases):
+            return list(self.values)
+        by_side = {each.side: own for each, own in zip(self.placements, self.values, strict=False)}
+        return [by_side.get(case.side) or by_side.get(None, {}) for case in cases]
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,11 @@ class Prediction:
     flags: tuple[str, ...]  # reasons to doubt it
     notice: str
     model_identity: str
+    positive_means: str
+    grade: int | str | None  # as the study's sheet spelled it, if the model gives one
+    grade_probabilities: dict[str, float]
+    findings: dict[str, float]  # each one's probability
+    findings_present: tuple[str, ...]  # those that reach their thresholds
 
 
 @dataclass(frozen=True)
@@ -61,10 +76,11 @@ def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scor
             yield from map_tasks(prepare, requests[first : first + SCANS_AT_ONCE], None)
 
     for request, cases in zip(track(requests, "Scoring"), prepared(), strict=True):
-        yield [_score(model, request.scan, case) for case in cases]
+        pairs = zip(cases, request.values_of(cases), strict=True)
+        yield [_score(model, request.scan, *pair) for pair in pairs]
 
 
-def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refusal:
+def _score(model: Model, scan: Path, case: Prepared | Missing, values: Values) -> Scored | Refusal:
     if isinstance(case, Missing):
         return Refusal(scan, case.side, case.reason)
     if model.bundle.needs_side and case.side is None:
@@ -72,12 +88,13 @@ def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refus
             "The model mirrors left images. Say which side this is, in the sheet or with --side."
         )
         return Refusal(scan, None, reason)
+    bundle = model.bundle
     try:
-        score = model.score(case)
+        filled_in = list(clinical_doubts(bundle.clinical, values)) if bundle.clinical else []
+        score = model.score(case, values)
     except UserError as error:
         return Refusal(scan, case.side, str(error))
-    bundle = model.bundle
-    flags = (*case.origin.notes, *_doubts(bundle, case.origin.voxel_mm, score.distance))
+    flags = (*case.origin.notes, *_doubts(bundle, case.origin.voxel_mm, score.distance), *filled_in)
     positive = score.probability >= bundle.threshold
     return Prediction(
         scan,
@@ -88,6 +105,11 @@ def _score(model: Model, scan: Path, case: Prepared | Missing) -> Scored | Refus
         flags,
         bundle.notice,
         bundle.identity,
+        bundle.positive_means,
+        int(score.grade) if score.grade and score.grade.isdecimal() else score.grade,
+        score.grade_probabilities,
+        score.findings,
+        tuple(name for name, p in score.findings.items() if p >= bundle.findings[name].threshold),
     ), case
 
 

@@ -44,6 +44,7 @@ class _Stream(IntEnum):
     SHAPE = 4
     VARIANTS = 5
     ARTEFACTS = 6
+    PAIN = 7
 
 
 @dataclass(frozen=True)
@@ -181,12 +182,19 @@ def write_cohort(
                     "synthetic": "yes",
                     "grade": joint.grade,
                     "findings": "+".join(sorted({lesion.kind for lesion in joint.lesions})),
+                    "pain": _pain(seed, index, side, joint.label),
                 }
             )
         return rows
 
     written = map_tasks(write_patient, range(patients), "Making synthetic scans")
     return [row for rows in written for row in rows]
+
+
+def _pain(seed: int, patient: int, side: Side, label: int) -> int | str:
+    """From 0 to 10, and in one joint of ten not recorded. It tends to be higher with disease."""
+    rng = _rng(seed, patient, _Stream.PAIN, SIGNS[side])
+    return "" if rng.random() < 0.1 else int(np.clip(round(rng.normal(3 + 2 * label, 2)), 0, 10))
 
 
 def _rng(seed: int, patient: int, stream: _Stream, sign: int = 0) -> np.random.Generator:

@@ -8,6 +8,9 @@ cohort:
   columns: {}             # your own headers, such as {patient: Chart no, label: Diagnosis}
   # positive: [2, 3]      # the label values that count as osteoarthritis, such as grades
   # negative: [0, 1]
+  # grade: Grade          # to learn a severity too; docs/targets.md has these three
+  # findings: [erosion, cyst]
+  # clinical: [age, sex, pain]
 
 split:                    # by patient, stratified by label and site; a `split` column overrides it
   protocol: holdout       # or kfold, site, scanner, date

@@ -119,6 +119,13 @@ def _statistics(analysis: Analysis, unit: str) -> list[str]:
         "The primary model was compared with each reader by an exact McNemar test"
         f"{by_patient}.": analysis.readers,
         "Agreement between readers was measured by Cohen's kappa.": analysis.agreements,
+        "Each finding was judged like the label, on the cases in which it was "
+        "recorded.": analysis.target_scores.findings,
+        "Agreement on the grade was measured by Cohen's kappa with quadratic weights and by the "
+        "mean absolute error, with intervals from a jackknife over "
+        "patients.": analysis.target_scores.grades,
+        "What the images added was tested by a paired DeLong test of the combined model against "
+        "the clinical one.": analysis.image_adds,
         "To check for shortcuts, ridge regressions on acquisition and demographic variables alone "
         "were fitted on other patients, and scored like the models.": analysis.shortcuts,
         "Patients' ages were compared by rank tests.": compared and cohort.age_quartiles,

@@ -10,7 +10,8 @@ def case_flow(included: Sequence[Row], left_out: Sequence[Row], analysed: int) -
     return CaseFlow(
         rows=len(included) + len(left_out),
         excluded=[(row.label, row.scanner) for row in left_out if row.exclude],
-        unlabelled=sum(not row.exclude for row in left_out),
+        unlabelled=sum(not (row.exclude or row.aside) for row in left_out),
+        aside=sum(row.aside and not row.exclude for row in left_out),
         left_out=len(included) - analysed,
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tmjoa.report.cells import Cell, P, ReportTable
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
-from tmjoa.stats.demographics import CohortTable
+from tmjoa.stats.demographics import CohortTable, Measurement
 
 
 def losses(analysis: Analysis, context: Context) -> dict[str, int]:
@@ -16,6 +16,7 @@ def losses(analysis: Analysis, context: Context) -> dict[str, int]:
     reasons = {
         "Excluded": len(flow.excluded),
         "Without a label": flow.unlabelled,
+        "Left out by their label": flow.aside,
         "Left out by the split": flow.left_out,
     }
     reasons["Not accounted for"] = flow.rows - sum(reasons.values()) - analysis.cohort.cases[0]
@@ -86,23 +87,29 @@ def _describe(title: str, found: CohortTable, unit: str) -> ReportTable:
         [f"{unit.title()}s", "positive", *found.positive_cases, None, None],
         [f"{unit.title()}s", "negative", *negative_cases, None, None],
     ]
+    measurements = list(found.measurements)
     if found.age_quartiles:
-        ages = [
+        measurements.insert(0, Measurement("Age, years", found.age_quartiles, found.age_p, False))
+    for each in measurements:
+        medians = [
             "" if math.isnan(median) else f"{median:.3g} ({low:.3g} to {high:.3g})"
-            for low, median, high in found.age_quartiles
+            for low, median, high in each.quartiles
         ]
         test = "Mann-Whitney" if len(found.groups) == 2 else "Kruskal-Wallis"
-        rows.append(["Age, years", "median (IQR)", *ages, *_tested(test, found.age_p)])
+        name = each.name + f", per {unit}" * each.per_case
+        rows.append([name, "median (IQR)", *medians, *_tested(test, each.p)])
     for item in found.characteristics:
+        totals = found.cases if item.per_case else found.patients
+        name = item.name + f", per {unit}" * item.per_case
         for index, (level, counts) in enumerate(item.counts.items()):
-            shares = [f"{n:,} ({n / of:.0%})" for n, of in zip(counts, found.patients, strict=True)]
-            rows.append(
-                [item.name, level, *shares, *_tested(item.test, math.nan if index else item.p)]
-            )
+            shares = [f"{n:,} ({n / of:.0%})" for n, of in zip(counts, totals, strict=True)]
+            rows.append([name, level, *shares, *_tested(item.test, math.nan if index else item.p)])
     note = (
         "Each patient counts once, as at their youngest visit, and is positive if any of their "
         f"{unit}s is. Tests leave out missing values."
     )
+    if any(m.per_case for m in measurements) or any(c.per_case for c in found.characteristics):
+        note += f" Rows per {unit} count all the {unit}s of those patients, and are not tested."
     groups = [f"{group} patients" for group in ("All", *found.groups)]
     header = ["Characteristic", "Level", *groups, "p", "Test"]
     return ReportTable(title, header, rows, note, text_columns=2, grouped=True)

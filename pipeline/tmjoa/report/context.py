@@ -22,6 +22,7 @@ class CaseFlow:
     excluded: Sequence[tuple[int | None, str | None]] = ()  # (label, scanner) of each excluded row
     unlabelled: int = 0
     left_out: int = 0  # by the split, such as visits on the wrong side of a date
+    aside: int = 0  # by their labels
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Context:
     synthetic: bool
     flow: CaseFlow
     identity: str = ""  # of the run and its models, for the foot of the page
+    positive_means: str = ""
+    aside_scores: Sequence[float] = ()  # the primary model's, of the cases left out by their labels
     unit: str = "joint"  # or "case"
     cross_validated: bool = False  # the validation cases also trained, each in other inner folds
     caveats: Sequence[str] = ()

@@ -15,6 +15,7 @@ from tmjoa.report.canvas import (
     WASH,
     Chart,
     blank,
+    short,
     two_lines,
 )
 from tmjoa.report.cohort_tables import losses, stages
@@ -63,6 +64,35 @@ def case_flow(analysis: Analysis, context: Context) -> Chart:
     return Chart(figure, "Case flow")
 
 
+def _cells(axes: Axes, left: float, top: float, counts: list[int]) -> None:
+    """One row of a confusion matrix."""
+    for column, count in enumerate(counts):
+        share, x = count / max(sum(counts), 1), left + CELL_IN * column
+        axes.add_artist(Rectangle((x, top), CELL_IN, CELL_IN, fc=SHADES(share), ec="white"))
+        ink = "white" if share > 0.6 else INK
+        axes.text(x + CELL_IN / 2, top + CELL_IN / 2, str(count), ha="center", va="center", c=ink)
+
+
+def grade_confusion(analysis: Analysis, context: Context) -> Chart | None:
+    model, scale = analysis.target_model or "", analysis.cases.scale
+    if not (found := analysis.targets.grades[analysis.shown].get(model)):
+        return None
+    side, top = CELL_IN * len(scale), 0.42
+    figure, axes = blank(PAGE_WIDTH_IN, top + side + 0.05)
+    left = (PAGE_WIDTH_IN - side) / 2
+    axes.text(left + side / 2, 0.14, "The model's grade", ha="center", weight="bold")
+    axes.text(
+        left - 0.8, top + side / 2, "The sheet's grade", va="center", weight="bold", rotation=90
+    )
+    for place, grade in enumerate(scale):
+        centre, name = CELL_IN * (place + 0.5), short(grade, 9)
+        axes.text(left + centre, top - 0.06, name, ha="center", size=6, c=MUTED)
+        axes.text(left - 0.06, top + centre, name, ha="right", va="center", size=6, c=MUTED)
+        _cells(axes, left, top + CELL_IN * place, found.confusion[place].tolist())
+    title = f"The grades of {analysis.title(model)}, {PART_NAMES[analysis.shown]} set"
+    return Chart(figure, title, "Shaded by the share of each row.")
+
+
 def confusion(analysis: Analysis, context: Context) -> Chart:
     found = analysis.performance[analysis.shown]
     columns, step_in, row_in = min(len(found), 5), 1.33, 1.5
@@ -81,15 +111,7 @@ def confusion(analysis: Analysis, context: Context) -> Chart:
                 axes.text(
                     left - 0.06, top + centre, label, ha="right", va="center", size=6, c=MUTED
                 )
-            counts = [performance.confusion[key] for key in keys]
-            for column, count in enumerate(counts):
-                share, x = count / max(sum(counts), 1), left + CELL_IN * column
-                corner = (x, top + CELL_IN * row)
-                axes.add_artist(Rectangle(corner, CELL_IN, CELL_IN, fc=SHADES(share), ec="white"))
-                ink = "white" if share > 0.6 else INK
-                axes.text(
-                    x + CELL_IN / 2, top + centre, str(count), ha="center", va="center", c=ink
-                )
+            _cells(axes, left, top + CELL_IN * row, [performance.confusion[key] for key in keys])
     note = "Shaded by the share of each row."
     if len(analysis.part) > analysis.part.counts["cases"]:
         note += f" A {context.unit} counts once for each fold in which it validates."

@@ -100,6 +100,24 @@ def models(analysis: Analysis, context: Context) -> Chart | None:
     return Chart(_forest(rows, columns, _x_title(analysis), 0.5), "AUC of each model", note)
 
 
+def findings(analysis: Analysis, context: Context) -> Chart | None:
+    model = analysis.target_model or ""
+    rows = [
+        ForestLine(name, found.models[model]["auc"], [_size(found.counts)])
+        for name, found in analysis.targets.findings[analysis.shown].items()
+        if model in found.models
+    ]
+    if not rows:
+        return None
+    figure = _forest(rows, [f"{context.unit.title()}s (with it)"], _x_title(analysis), 0.5)
+    title = f"AUC of {analysis.title(model)} for each finding"
+    return Chart(figure, title, "The dashed line is chance.")
+
+
+def _size(counts: dict[str, int]) -> str:
+    return f"{counts['cases']:,} ({counts['positives']:,})"
+
+
 def shortcuts(analysis: Analysis, context: Context) -> Chart | None:
     auc = analysis.performance[analysis.shown][analysis.primary]["auc"]
     if not analysis.shortcuts or math.isnan(auc.value):
@@ -121,14 +139,11 @@ def subgroups(analysis: Analysis, context: Context) -> Chart | None:
     if not analysis.subgroups or math.isnan(overall.value):
         return None
 
-    def size(counts: dict[str, int]) -> list[str]:
-        return [f"{counts['cases']:,} ({counts['positives']:,})"]
-
-    rows = [ForestLine("All", overall, size(analysis.part.counts), ACCENT)]
+    rows = [ForestLine("All", overall, [_size(analysis.part.counts)], ACCENT)]
     for factor in analysis.subgroups:
         rows.append(ForestLine(factor.name, cells=["", _p(factor.p_holm)]))
         rows += [
-            ForestLine(g.level, g.performance["auc"], size(g.counts)) for g in factor.subgroups
+            ForestLine(g.level, g.performance["auc"], [_size(g.counts)]) for g in factor.subgroups
         ]
     note = (
         "The dashed line is the overall AUC. Each p tests whether a factor's levels differ, after "

@@ -30,7 +30,9 @@ def explanation_galleries(study: Study, results: Results, *, flat: bool) -> list
 
 
 def _is_diffuse(bundle: Bundle) -> bool:
-    return all(member.network and member.network.diffuse for member in bundle.members)
+    return bool(bundle.members) and all(
+        member.network and member.network.diffuse for member in bundle.members
+    )
 
 
 def _gallery(study: Study, results: Results, name: str) -> Gallery | None:

@@ -36,8 +36,12 @@ TABLES = {
     "patient-level": ("F1", "Average precision"),
     "models": ("SD over seeds",),
     "calibration": (),
+    "findings": (),
+    "grades": (),
+    "image-adds": (),
     "readers": (),
     "agreement": (),
+    "grade-agreement": (),
     "subgroups": ("p, against the rest", "p, factor"),
 }
 MARGIN_MM = 15

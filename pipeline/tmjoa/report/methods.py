@@ -1,10 +1,14 @@
 """The Methods' sections on patients, scans and the split, from what the run recorded."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
+from tmjoa.cohort import dc_tmd
+from tmjoa.cohort.columns import split_side
 from tmjoa.cohort.rows import Row
+from tmjoa.cohort.values import ASIDE, INDETERMINATE, label_meanings
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.prepared import Origin
 from tmjoa.params import CohortSettings, ResampleSettings, SplitSettings
@@ -32,13 +36,37 @@ def label_meaning(settings: CohortSettings) -> str:
     def held(values: Sequence[str | int]) -> str:
         return " or ".join(f'"{value}"' for value in values)
 
+    if settings.rule:
+        fate = {0: "counted as negative", 1: "counted as positive", ASIDE: "were left out"}
+        return (
+            f"{dc_tmd.WORDS} Indeterminate joints {fate[label_meanings(settings)[INDETERMINATE]]}."
+        )
     if settings.positive:
         rule = f"A {unit} was positive if {column}the label sheet held {held(settings.positive)}"
     else:
         rule = f"A {unit} was positive if {column}the label sheet marked it so"
     if settings.negative:
         rule += f", and negative if it held {held(settings.negative)}"
-    return f"{rule}."
+    if settings.leave_out:
+        rule += f"; with {held(settings.leave_out)} it was left out"
+    named = f"Positive means {condition}. " if (condition := condition_of(settings)) else ""
+    return f"{named}{rule}."
+
+
+def condition_of(settings: CohortSettings) -> str | None:
+    """What the label stands for, if the settings say so or take it from one finding."""
+    lists = [str(value) for value in settings.positive or ()]
+    column = settings.columns.get("label") or settings.columns.get("right") or ""
+    named = [split_side(column)[1].replace("_", " "), *(lists if len(lists) == 1 else ())]
+    return settings.condition or next(filter(dc_tmd.is_known, named), None)
+
+
+def study_title(settings: CohortSettings) -> str:
+    title = MODALITIES[settings.modality].title
+    if not (condition := condition_of(settings)):
+        return title
+    scans = re.split(" on | of ", title, maxsplit=1)[-1]
+    return f"{condition[0].upper()}{condition[1:]} on {scans}"
 
 
 def patients(rows: Sequence[Row], settings: CohortSettings) -> list[str]:

@@ -5,9 +5,9 @@ import numpy as np
 from tmjoa.experiments.results import Results
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.inference.bundle import notice
-from tmjoa.params import Params
+from tmjoa.params import CLINICAL, COMBINED, Params
 from tmjoa.report.cells import in_print, listed, number
-from tmjoa.report.methods import label_meaning
+from tmjoa.report.methods import label_meaning, study_title
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.words import counted
 
@@ -17,13 +17,27 @@ def model_card(name: str, params: Params, results: Results) -> dict[str, str]:
     analysis, modality = results.analysis, MODALITIES[params.cohort.modality]
     threshold = number(float(analysis.outcomes[name].thresholds.mean()))
     return {
-        "Task": f"{modality.title}. It gives each {modality.unit} a probability, and calls it "
-        f"positive from {threshold} upwards.",
+        "Task": f"{study_title(params.cohort)}. It gives each {modality.unit} a probability, "
+        f"and calls it positive from {threshold} upwards.",
         "Meaning of positive": label_meaning(params.cohort),
         "Cohort": _cohort(analysis, modality.unit),
         "Performance": _performance(analysis, name, modality.unit),
+        **_beside_the_label(params, results, name),
         "Limits": _limits(results, name),
     }
+
+
+def _beside_the_label(params: Params, results: Results, name: str) -> dict[str, str]:
+    analysis, card = results.analysis, {}
+    findings = analysis.targets.findings[analysis.shown].items()
+    if aucs := [f"{n} {in_print(f.models[name]['auc'])}" for n, f in findings if name in f.models]:
+        card["Findings"] = f"AUC on the same set: {listed(aucs)}."
+    if grade := analysis.targets.grades[analysis.shown].get(name):
+        scale, kappa = ", ".join(results.folds.scale), in_print(grade.kappa)
+        card["Grade"] = f"It gives one of {scale}. Quadratic kappa on the same set: {kappa}."
+    if results.clinical and name in (CLINICAL, COMBINED):
+        card["Clinical columns"] = f"It takes {listed(params.cohort.clinical)}."
+    return card
 
 
 def _cohort(analysis: Analysis, unit: str) -> str:

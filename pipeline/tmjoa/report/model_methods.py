@@ -6,7 +6,15 @@ from tmjoa.experiments.results import Results
 from tmjoa.experiments.runs import Fit
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.nets.checkpoints import UNTRAINED
-from tmjoa.params import AUTO, UPTAKE_RATIO, ExperimentSettings, Params, SliceSettings
+from tmjoa.params import (
+    AUTO,
+    CLINICAL,
+    COMBINED,
+    UPTAKE_RATIO,
+    ExperimentSettings,
+    Params,
+    SliceSettings,
+)
 from tmjoa.report.cells import listed
 from tmjoa.study.folds import Folds
 from tmjoa.training.head import HEADS
@@ -18,7 +26,9 @@ def descriptions(
 ) -> dict[str, str]:
     """One line on each model. `checkpoints` are by the backbone's name in params.yaml."""
     lines = {name: ", ".join(_design(params, name, checkpoints)) for name in params.experiments}
-    return lines | {name: _untrained(results, name) for name in results.shares if name not in lines}
+    return lines | {
+        name: _untrained(params, results, name) for name in results.models if name not in lines
+    }
 
 
 def models(params: Params, results: Results, checkpoints: Mapping[str, str]) -> list[str]:
@@ -26,8 +36,8 @@ def models(params: Params, results: Results, checkpoints: Mapping[str, str]) -> 
     return [
         *(f"{_subject(results, names)} used {listed(parts)}." for names, parts in _shared(designs)),
         *(
-            f"{_subject(results, [name])} was {_untrained(results, name)}."
-            for name in results.shares
+            f"{_subject(results, [name])} was {_untrained(params, results, name)}."
+            for name in results.models
             if name not in designs
         ),
     ]
@@ -105,8 +115,40 @@ def _slices(settings: SliceSettings) -> str:
     )
 
 
-def _untrained(results: Results, name: str) -> str:
-    shares, title = results.shares[name], results.analysis.title
+def targets(params: Params, results: Results) -> list[str]:
+    folds, sentences = results.folds, []
+    if names := [*["the grade"] * bool(folds.scale), *folds.findings]:
+        sentences.append(
+            f"Each model also learned {listed(names)}, from the training cases in which each was "
+            "recorded: by patch detectors of its own where the model had those, and otherwise by a "
+            "ridge regression on the model's pooled features."
+        )
+    if folds.findings:
+        sentences.append(
+            "Each finding was calibrated, blended and given a threshold like the label."
+        )
+    if folds.scale:
+        sentences.append(
+            f"The grade ({', '.join(folds.scale)}) was learned as one score, which a proportional-"
+            "odds model of the validation cases turned into probabilities. The score was cut "
+            "so that each grade was called as often as it occurred in those cases."
+        )
+    return sentences
+
+
+def _untrained(params: Params, results: Results, name: str) -> str:
+    shares = {member.source.name: member.weights for member in results.models[name].members}
+    title = results.analysis.title
+    if results.clinical and name == CLINICAL:
+        columns = params.cohort.clinical
+        taken = listed(columns) if len(columns) <= 12 else f"{len(columns)} clinical variables"
+        return (
+            f"the mean of a ridge and a lasso logistic regression on {taken}, fitted within the "
+            "folds, with the training mean in place of a missing value"
+        )
+    if results.clinical and name == COMBINED:
+        both = listed([title(results.clinical.image_model), title(CLINICAL)])
+        return f"a logistic regression on the logits of {both}, fitted on the validation cases"
     if name == UPTAKE_RATIO:
         return "the counts in a box on the joint over those in a box on the parietal bone"
     if name == AUTO:

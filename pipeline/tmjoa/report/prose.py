@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from tmjoa.report.cells import SYNTHETIC, in_print, interval, listed, number, shown
+from tmjoa.report.cells import SYNTHETIC, in_print, interval, listed, number, p_value, shown
 from tmjoa.report.cohort_tables import losses, stages
 from tmjoa.report.context import Context
 from tmjoa.stats.analysis import PART_NAMES, Analysis
@@ -128,6 +128,25 @@ def _who(analysis: Analysis, context: Context) -> Iterator[str]:
         yield f"The {PART_NAMES[analysis.shown]} set held {_size(analysis, unit)}."
 
 
+def _beside_the_label(analysis: Analysis) -> Iterator[str]:
+    model = analysis.target_model or ""
+    findings = analysis.targets.findings[analysis.shown].items()
+    if aucs := [
+        f"{in_print(f.models[model]['auc'])} for {n}" for n, f in findings if model in f.models
+    ]:
+        yield f"The AUC of {analysis.title(model)} was {listed(aucs)}."
+    if grade := analysis.targets.grades[analysis.shown].get(model):
+        yield (
+            f"For the grade, its quadratic kappa was {in_print(grade.kappa)} and its mean absolute "
+            f"error {in_print(grade.error)}."
+        )
+    if added := analysis.image_adds:
+        yield (
+            "Adding the images to the clinical variables changed the AUC by "
+            f"{in_print(added.difference)}, with a p of {p_value(added.p)}."
+        )
+
+
 def _how_well(analysis: Analysis, context: Context) -> Iterator[str]:
     def rates(found: Performance) -> str:
         sensitivity, specificity = in_print(found["sensitivity"]), in_print(found["specificity"])
@@ -147,6 +166,7 @@ def _how_well(analysis: Analysis, context: Context) -> Iterator[str]:
             f"{in_print(fit.intercept)} and the Brier score {in_print(found['brier'])}."
         )
     yield verdict(analysis)
+    yield from _beside_the_label(analysis)
     for reader in analysis.readers:
         yield f"For {analysis.title(reader.name)}, {rates(reader.reader)}."
     if guesses := {k: v for k, v in analysis.shortcuts.items() if not math.isnan(v.value)}:

@@ -1,15 +1,18 @@
 """One scan's page and heat map, for `tmjoa predict --report`."""
 
-from collections.abc import Sequence
+import glob
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tmjoa.cohort.columns import header_key
 from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.slices import cut_slices
+from tmjoa.imaging.volume import Side
 from tmjoa.inference.card import read_card
 from tmjoa.inference.explain import Explanation, explain
 from tmjoa.inference.heat_volume import write_heat_volume
-from tmjoa.inference.model import Model
+from tmjoa.inference.model import Features, Model
 from tmjoa.inference.predict import Prediction, Refusal, Scored
 from tmjoa.report.bearings import Bearings, bearings
 from tmjoa.report.context import Picture
@@ -22,6 +25,7 @@ from tmjoa.report.evidence import (
 )
 from tmjoa.report.pages import png_uri, render
 from tmjoa.report.pictures import PLANES, colour_bar, overview
+from tmjoa.report.visits import Visit
 from tmjoa.store.files import write_whole
 
 TOP_SLICES = 3
@@ -57,14 +61,28 @@ class CaseEvidence:
     prediction: Prediction
     overview: Strip
     members: Sequence[MemberEvidence]
+    findings: Mapping[str, Strip]  # the slice with the most evidence of each
+    visits: Sequence[Visit]
 
 
 def write_scan_report(
-    folder: Path, name: str, scan: Path, model: Model, outcomes: Sequence[Scored | Refusal]
+    folder: Path,
+    name: str,
+    scan: Path,
+    model: Model,
+    outcomes: Sequence[Scored | Refusal],
+    visits: Mapping[Side | None, Sequence[Visit]],
 ) -> None:
-    """Write `name`.html and, if anything was scored, `name`-heat.nii.gz."""
+    """Write `name`.html and, for what was scored, `name`-heat.nii.gz and one for each finding."""
     scored = [each for each in outcomes if not isinstance(each, Refusal)]
-    explained = [explain(model, case.box) for _, case in scored]
+    features: list[Features] = [{} for _ in scored]
+    by_target = {
+        finding: [
+            explain(model, case.box, finding=finding, computed=computed)
+            for (_, case), computed in zip(scored, features, strict=True)
+        ]
+        for finding in (None, *model.bundle.findings)
+    }
     page = render(
         "scan.html",
         title=scan.resolve().name,
@@ -73,10 +91,17 @@ def write_scan_report(
         model=model.bundle.name,
         card=read_card(model.folder),
         identity=model.bundle.identity_line,
+        positive_means=model.bundle.positive_means,
         notice=model.bundle.notice,
         joints=[
-            CaseEvidence(prediction, _overview(case), [_member(case, e) for e in explanations])
-            for (prediction, case), explanations in zip(scored, explained, strict=True)
+            CaseEvidence(
+                prediction,
+                _overview(case),
+                [_member(case, each) for each in by_target[None][place]],
+                {n: _strongest(case, by_target[n][place][0]) for n in model.bundle.findings},
+                visits.get(prediction.side, ()),
+            )
+            for place, (prediction, case) in enumerate(scored)
         ],
         refusals=[each for each in outcomes if isinstance(each, Refusal)],
         heat_note=HEAT_NOTE,
@@ -84,15 +109,27 @@ def write_scan_report(
         png_uri=png_uri,
     )
     write_whole(folder / f"{name}.html", page.encode())
-    for side in ("", "-left", "-right"):  # of an earlier model or crop
-        (folder / f"{name}{side}-heat.nii.gz").unlink(missing_ok=True)
+    for earlier in folder.glob(f"{glob.escape(name)}*-heat.nii.gz"):  # of another model or crop
+        earlier.unlink()
+    for finding, explained in by_target.items():
+        stem = f"{name}-{header_key(finding)}" if finding else name
+        _write_heat(folder, stem, scored, explained, model.bundle.synthetic)
+
+
+def _write_heat(
+    folder: Path,
+    name: str,
+    scored: Sequence[Scored],
+    explained: Sequence[Sequence[Explanation]],
+    synthetic: bool,
+) -> None:
     if any(explained):
         origin = scored[0][1].origin
         # A bone scan's two sides lie in different frames, which one map cannot hold.
         flat = origin.scan_shape[0] == 1 and len(scored) > 1
         named = zip((f"{name}-{p.side}" for p, _ in scored), explained, strict=True)
         for stem, cases in ({n: [e] for n, e in named} if flat else {name: explained}).items():
-            write_heat_volume(folder / f"{stem}-heat.nii.gz", origin, cases, model.bundle.synthetic)
+            write_heat_volume(folder / f"{stem}-heat.nii.gz", origin, cases, synthetic)
 
 
 def _overview(case: Prepared) -> Strip:
@@ -103,15 +140,19 @@ def _overview(case: Prepared) -> Strip:
     return Strip(picture, [bearings(case.box, case.side, middles, i) for i in range(len(PLANES))])
 
 
+def _strongest(case: Prepared, explanation: Explanation) -> Strip:
+    return _strip(case, explanation, explanation.top_slices[0])
+
+
+def _strip(case: Prepared, explanation: Explanation, index: int) -> Strip:
+    panel = bearings(case.box, case.side, explanation.slices, index)
+    return Strip(heat_picture(explanation, index), [panel] * 2)
+
+
 def _member(case: Prepared, explanation: Explanation) -> MemberEvidence:
     # In the order of the slices, as the bars are.
     top = sorted(explanation.top_slices[:TOP_SLICES])
-    strips = [
-        Strip(
-            heat_picture(explanation, i), [bearings(case.box, case.side, explanation.slices, i)] * 2
-        )
-        for i in top
-    ]
+    strips = [_strip(case, explanation, index) for index in top]
     bars = []
     if (attention := explanation.attention) is not None and len(explanation.heat) > 1:
         bars = [

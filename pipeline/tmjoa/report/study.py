@@ -17,6 +17,7 @@ from tmjoa.report import (
     growth,
     prose,
     result_tables,
+    target_tables,
 )
 from tmjoa.report.analysis_methods import methods
 from tmjoa.report.canvas import FORMATS, Chart, house_style, save
@@ -43,6 +44,13 @@ TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
     "thresholds": result_tables.thresholds,
     "patient-level": result_tables.patient_level,
     "calibration": result_tables.calibration,
+    "left-out": target_tables.aside,
+    "findings": target_tables.findings,
+    "findings-by-model": target_tables.findings_by_model,
+    "grades": target_tables.grades,
+    "grade-confusion": target_tables.grade_confusion,
+    "grade-agreement": target_tables.grade_agreement,
+    "image-adds": target_tables.image_adds,
     "pairs": result_tables.pairs,
     "folds": result_tables.folds,
     "seeds": result_tables.seeds,
@@ -64,6 +72,8 @@ FIGURES: dict[str, Callable[[Analysis, Context], Chart | None]] = {
     "confusion": diagrams.confusion,
     "calibration": curves.calibration,
     "decision-curve": curves.decision_curve,
+    "findings": forests.findings,
+    "grade-confusion": diagrams.grade_confusion,
     "subgroups": forests.subgroups,
     "shortcuts": forests.shortcuts,
     "learning-curves": curves.learning_curves,

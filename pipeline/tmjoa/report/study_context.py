@@ -1,5 +1,6 @@
 """What a study's report says of its run, beyond the statistics."""
 
+import math
 from dataclasses import asdict, replace
 
 from tmjoa.experiments.results import Results
@@ -15,12 +16,17 @@ from tmjoa.report.galleries import explanation_galleries
 from tmjoa.report.pictures import overview
 from tmjoa.study.layout import Study
 from tmjoa.study.run_identity import RunIdentity
+from tmjoa.study.targets import skipped_notes
 
 
 def study_context(study: Study, params: Params, results: Results) -> Context:
     folds, rows, modality = results.folds, results.rows, MODALITIES[params.cohort.modality]
     context = Context(
-        title=modality.title,
+        title=methods.study_title(params.cohort),
+        positive_means=methods.label_meaning(params.cohort),
+        aside_scores=[
+            p for p in results.of_aside(results.analysis.primary).tolist() if not math.isnan(p)
+        ],
         identity=RunIdentity.read(study).line,
         synthetic=folds.synthetic,
         flow=case_flow(rows, results.cohort.left_out, len(folds.ever("train", "val", "test"))),
@@ -28,9 +34,10 @@ def study_context(study: Study, params: Params, results: Results) -> Context:
         cross_validated=folds.cross_validated,
         caveats=caveats(
             rows,
-            uptake_ratio=UPTAKE_RATIO in results.shares,
+            uptake_ratio=UPTAKE_RATIO in results.models,
             without_ratio=len(results.without_uptake_ratio),
-        ),
+        )
+        + skipped_notes(folds, rows),
         descriptions=model_methods.descriptions(params, results, _checkpoints(study, params)),
         curves={
             name: [list(map(asdict, fit.record.learned.curve)) for fit in fits]
@@ -61,6 +68,7 @@ def study_methods(study: Study, params: Params, results: Results) -> dict[str, l
         "Split": methods.split(results.folds, rows, params.split),
         "Models": model_methods.models(params, results, _checkpoints(study, params)),
         "Training": model_methods.training(params, results),
+        "Further targets": model_methods.targets(params, results),
     }
 
 

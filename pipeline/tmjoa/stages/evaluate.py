@@ -3,10 +3,12 @@
 from tmjoa.cohort.rows import listing
 from tmjoa.cohort.table import write_csv
 from tmjoa.experiments.bundling import write_bundles
+from tmjoa.experiments.predictions import write_predictions
 from tmjoa.experiments.results import Results, load_results
 from tmjoa.experiments.saved_scores import saved_scores
 from tmjoa.inference.card import write_card
 from tmjoa.params import UPTAKE_RATIO, Params
+from tmjoa.report.methods import label_meaning
 from tmjoa.report.model_card import model_card
 from tmjoa.stats.analysis import headline_metrics, model_metrics, roc_rows
 from tmjoa.store.files import empty_folder, write_json
@@ -18,11 +20,11 @@ from tmjoa.study.run_identity import write_run_identity
 def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
     analysis, folds = results.analysis, results.folds
-    identities = write_bundles(study, params, results)
+    identities = write_bundles(study, params, results, label_meaning(params.cohort))
     for name in analysis.names:
         write_card(study.bundles / name, model_card(name, params, results))
     write_json(study.root / SCORES_FILE, saved_scores(results))
-    _write_predictions(study, results)
+    write_predictions(study, results)
     if lacking := results.without_uptake_ratio:
         rows = listing(sorted({row.line for row in lacking}))
         print(
@@ -50,25 +52,6 @@ def run(study: Study, params: Params) -> None:
         "evaluate", about | {"models": len(analysis.names), "primary": analysis.primary}
     )
     write_run_identity(study, identities)
-
-
-def _write_predictions(study: Study, results: Results) -> None:
-    """Under the user's own ids, so it stays on this machine. `tmjoa evaluate` can read it."""
-    analysis = results.analysis
-    columns = ("patient", "side", "visit", "path", "label")
-    # With several folds every case also validates somewhere; its one test is what counts.
-    roles = list(analysis.parts) if len(analysis.roles) == 1 else [analysis.shown]
-    lines = [
-        [
-            *(getattr(results.rows[index], column) for column in columns),
-            role,
-            *(float(outcome.probabilities[fold, index]) for outcome in analysis.outcomes.values()),
-        ]
-        for role in roles
-        for fold in range(len(analysis.roles))
-        for index in results.folds.having(fold, role)
-    ]
-    write_csv(study.root / "data" / "predictions.csv", [*columns, "split", *analysis.names], lines)
 
 
 def _write_plots(study: Study, results: Results) -> None:

@@ -1,6 +1,7 @@
 """Stage `inputs`: everything outside DVC's sight, as small files for the other stages."""
 
 from tmjoa.cohort.causes import by_cause
+from tmjoa.cohort.named import Use
 from tmjoa.errors import UserError
 from tmjoa.features.backbones import record_backbones
 from tmjoa.params import Params
@@ -22,7 +23,9 @@ def run(study: Study, params: Params) -> None:
     keep_site_cache_inside(study)
     source = find_source(study, params)
     print(f"Reading {source.sheet}", flush=True)
-    checked = check_sheet(source.sheet, params.cohort, study.store, source.scans)
+    checked = check_sheet(
+        source.sheet, params.cohort, study.store, source.scans, Use(params.evaluate.subgroups)
+    )
     for problem in by_cause(checked.problems):
         if not problem.fatal:
             print(f"Note: {problem}")
@@ -36,20 +39,22 @@ def run(study: Study, params: Params) -> None:
 
     write_json(study.cohort, checked.cohort)
     # Two narrower views of the cohort, for stages that a changed label must not rerun.
-    write_json(study.inputs / "scans.json", [case.key for case in cases])
+    write_json(study.inputs / "scans.json", [case.key for case in checked.cohort.scored])
     write_json(study.inputs / "places.json", [(c.caption, c.row.synthetic) for c in cases])
     write_json(study.input_hashes, InputHashes.of(study, params, checked.cohort))
     write_plans(study, params)
     remove_leftovers(study, params)
 
     excluded = [row.label for row in checked.rows if row.exclude]
+    kept = [row for row in checked.rows if not row.exclude]
     totals = {
         "synthetic": any(row.synthetic for row in included),
         "rows": len(checked.rows),
         "cases": len(included),
         "positive": sum(row.label == 1 for row in included),
         "patients": len({row.patient for row in included}),
-        "unlabelled": sum(row.label is None and not row.exclude for row in checked.rows),
+        "unlabelled": sum(row.label is None and not row.aside for row in kept),
+        "left_out": sum(row.aside for row in kept),
         "excluded": {
             "positive": excluded.count(1),
             "negative": excluded.count(0),

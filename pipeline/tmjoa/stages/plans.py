@@ -35,7 +35,7 @@ class Plan:
 def all_plans(params: Params) -> Iterator[Plan]:
     modality = params.cohort.modality
     heads = {name: HEADS.module(each.pool) for name, each in params.experiments.items()}
-    yield Plan("split", {"settings": params.split})
+    yield Plan("split", {"settings": params.split, "grades": params.cohort.grades})
     yield Plan(
         "resample",
         {"modality": modality, "settings": params.resample},

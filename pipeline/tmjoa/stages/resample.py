@@ -11,7 +11,7 @@ from tmjoa.study.layout import Study
 
 def run(study: Study, modality: str, settings: ResampleSettings) -> None:
     # Only the cases' keys are a dep, so moving the scans or changing a label reruns nothing.
-    entries, problems = store_boxes(study.store, Cohort.read(study).cases, modality, settings)
+    entries, problems = store_boxes(study.store, Cohort.read(study).scored, modality, settings)
     stop_on(problems, "The cohort")
     boxes = CaseFolder.fill(study.volumes, study.store, entries)
     origins = [read_origin(boxes, case) for case in entries]

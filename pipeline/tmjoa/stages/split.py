@@ -8,9 +8,10 @@ from tmjoa.study.cohort import Cohort
 from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
 from tmjoa.study.saved_split import split_rows
+from tmjoa.study.targets import skipped_notes, with_targets
 
 
-def run(study: Study, settings: SplitSettings) -> None:
+def run(study: Study, settings: SplitSettings, grades: tuple[str | int, ...]) -> None:
     cohort = Cohort.read(study)
     rows = cohort.included
     boxes = CaseFolder.open(study.volumes)
@@ -29,7 +30,11 @@ def run(study: Study, settings: SplitSettings) -> None:
         inner=split.inner,
         cross_validated=split.cross_validated,
         synthetic=any(row.synthetic for row in rows),
+        aside=[case.key for case in cohort.aside],
     )
+    folds = with_targets(folds, rows, grades)
+    for note in skipped_notes(folds, rows):
+        print(f"Note: {note}")
     write_json(study.folds, folds)
 
     def totals(indices: list[int]) -> dict[str, int]:

@@ -1,7 +1,7 @@
 """All of a study's statistics, and the totals of them that go to git."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import Literal
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmjoa.errors import UserError
-from tmjoa.params import AUTO, EvaluateSettings
+from tmjoa.params import AUTO, CLINICAL, COMBINED, EvaluateSettings
 from tmjoa.stats.calibration import CalibrationFit, are_probabilities, assess_calibration
 from tmjoa.stats.cases import Cases
 from tmjoa.stats.comparisons import Comparison, compare
@@ -24,6 +24,7 @@ from tmjoa.stats.roc import Flags, Texts, auc, has_both_classes, sensitivity_at
 from tmjoa.stats.shortcuts import aucs_within, shortcut_aucs
 from tmjoa.stats.study_size import Need, patients_needed
 from tmjoa.stats.subgroups import Factor, subgroups
+from tmjoa.stats.targets import TargetAnalysis, TargetScores
 
 PART_NAMES = {"train": "training", "val": "validation", "test": "test"}
 ROC_GRID = np.arange(51) / 50
@@ -50,6 +51,7 @@ class Analysis:
     parts: dict[str, Part]  # "val" and "test", where they have cases and are not sealed
     settings: EvaluateSettings
     thresholds_from_shown: bool = False  # a table had no other rows to choose thresholds on
+    target_scores: TargetScores = field(default_factory=TargetScores)
 
     @property
     def names(self) -> list[str]:
@@ -96,6 +98,25 @@ class Analysis:
     def performance(self) -> dict[str, dict[str, Performance]]:
         """By role, then by model."""
         return {role: self._measure(part) for role, part in self.parts.items()}
+
+    @cached_property
+    def targets(self) -> TargetAnalysis:
+        return TargetAnalysis(self.cases, self.roles, self.parts, self.target_scores)
+
+    @property
+    def target_model(self) -> str | None:
+        """Whose grade and findings the report leads with: the primary model's, if it has any."""
+        scores = self.target_scores
+        having = {*scores.grades, *(model for each in scores.findings.values() for model in each)}
+        return next((name for name in (self.primary, *self.names) if name in having), None)
+
+    @cached_property
+    def image_adds(self) -> Comparison | None:
+        """The model of images and clinical columns, against that of those columns alone."""
+        if not {CLINICAL, COMBINED} <= set(self.names):
+            return None
+        pair = self.names.index(COMBINED), self.names.index(CLINICAL)
+        return compare(self.part, self.names, [pair])[0]
 
     @cached_property
     def calibration(self) -> dict[str, CalibrationFit]:
@@ -207,7 +228,11 @@ class Analysis:
 
 
 def analyse(
-    cases: Cases, roles: ArrayLike, outcomes: Mapping[str, Outcome], settings: EvaluateSettings
+    cases: Cases,
+    roles: ArrayLike,
+    outcomes: Mapping[str, Outcome],
+    settings: EvaluateSettings,
+    targets: TargetScores | None = None,
 ) -> Analysis:
     """Order the models by validation AUC, name the primary one, and pool the folds.
 
@@ -245,7 +270,9 @@ def analyse(
     primary = settings.primary or (AUTO if AUTO in names else best)
     ordered = {names[model]: outcomes[names[model]] for model in order}
     parts = {role: part.of_models(order) for role, part in parts.items()}
-    return Analysis(cases, assigned, ordered, primary, parts, settings)
+    return Analysis(
+        cases, assigned, ordered, primary, parts, settings, False, targets or TargetScores()
+    )
 
 
 def _check_names(titles: Mapping[str, str], known: list[str]) -> None:
@@ -266,6 +293,7 @@ def model_metrics(analysis: Analysis, name: str) -> Figures:
     for role, part in analysis.parts.items():
         figures[role] = {**analysis.performance[role][name].estimates, **part.counts}
         del figures[role]["auc_bootstrap"], figures[role]["auc_symmetric"]
+        figures[role] |= analysis.targets.figures(name, role)
     if analysis.settings.sealed:
         figures["test"]["sealed"] = True
     shown, fit = figures[analysis.shown], analysis.calibration[name]
@@ -276,6 +304,8 @@ def model_metrics(analysis: Analysis, name: str) -> Figures:
     if name in analysis.differences:
         found = analysis.differences[name]
         shown["versus_primary"] = {"auc_difference": found.difference, "p_holm": found.p_holm}
+    if name == COMBINED and (added := analysis.image_adds):
+        shown["image_adds"] = {"auc_difference": added.difference, "p": added.p}
     if name in analysis.seed_aucs:
         shown["auc_sd_over_seeds"] = np.std(analysis.seed_aucs[name], ddof=1)
     figures["threshold"] = analysis.outcomes[name].thresholds.mean()
@@ -285,10 +315,19 @@ def model_metrics(analysis: Analysis, name: str) -> Figures:
 def headline_metrics(analysis: Analysis, name: str) -> Figures:
     """Return the few of those figures that `dvc metrics diff` and `dvc exp show` list."""
     figures = model_metrics(analysis, name)
-    return {
+    headline = {
         role: {key: figures[role][key] for key in keys if key in figures[role]}
         for role, keys in HEADLINE.items()
     }
+    shown, own = figures[analysis.shown], headline[analysis.shown]
+    if grade := shown.get("grade"):
+        own["grade"] = {key: grade[key] for key in ("kappa", "kappa_ci")}
+    if findings := shown.get("findings"):
+        own["findings"] = {
+            finding: {key: each[key] for key in ("auc", "auc_ci")}
+            for finding, each in findings.items()
+        }
+    return headline
 
 
 def roc_rows(analysis: Analysis) -> list[tuple[str, float, float]]:

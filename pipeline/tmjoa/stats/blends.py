@@ -55,11 +55,11 @@ def select_weights(outcomes: Sequence[Outcome], roles: ArrayLike, labels: ArrayL
     weights = []
     for fold, val in enumerate(np.asarray(roles) == "val"):
         errors = np.array([outcome.probabilities[fold, val] - truth[val] for outcome in outcomes])
-        weights.append(_shares(errors))
+        weights.append(blend_shares(errors))
     return np.array(weights)
 
 
-def _shares(errors: Floats) -> Floats:
+def blend_shares(errors: Floats) -> Floats:
     """Return each member's weight, given its errors [member, case]."""
     shares = _bagged_picks(errors) if errors.size else np.ones(len(errors))
     # A member with a sliver of weight would cost `predict` a whole forward pass for nothing.
@@ -105,7 +105,7 @@ def chosen_blend(
             held_out = val & (groups[fold] == group)
             others = val & ~held_out
             again = np.array([fit_calibration(truth[others], m[others]).apply(m) for m in members])
-            shares = _shares(again[:, others] - truth[others])
+            shares = blend_shares(again[:, others] - truth[others])
             probabilities[fold, held_out] = shares @ again[:, held_out]
     thresholds = fold_thresholds(probabilities, parts, truth, settings)
     return replace(final, probabilities=probabilities, thresholds=thresholds), weights

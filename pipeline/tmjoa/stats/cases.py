@@ -30,6 +30,11 @@ class Cases:
     field_mm: Column | None = None  # one number per case, such as the widest extent
     slice_count: Column | None = None  # as the scan was exported
     readers: Mapping[str, Column] = field(default_factory=dict)  # each reader's calls, 0 or 1
+    grade: Column | None = None
+    scale: Sequence[str] = ()  # all the grades that anyone gave, from the lowest
+    reader_grades: Mapping[str, Column] = field(default_factory=dict)
+    findings: Mapping[str, Column] = field(default_factory=dict)  # 0 or 1
+    further: Mapping[str, Column] = field(default_factory=dict)  # numbers or categories, by header
 
     def __len__(self) -> int:
         return len(self.patient)

@@ -38,7 +38,15 @@ class Calibration:
     def apply(self, probabilities: ArrayLike) -> Floats:
         if self == Calibration():
             return np.asarray(probabilities, float)
-        return expit(self.slope * logit(probabilities) + self.intercept)
+        return expit(self.line(probabilities))
+
+    def line(self, probabilities: ArrayLike) -> Floats:
+        return self.slope * logit(probabilities) + self.intercept
+
+
+def any_of(logits: ArrayLike) -> Floats:
+    """One raw probability from the logits along the last axis, led by the highest of them."""
+    return expit(np.logaddexp.reduce(np.asarray(logits, float), axis=-1))
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,10 @@ class Outcome:
         """Wrap a finished model's probabilities [case] and threshold as one fold."""
         row = np.asarray(probabilities, float)[None]
         return cls(row, (Calibration(),), np.array([threshold], float), row[None])
+
+    def of_first(self, cases: int) -> Outcome:
+        probabilities, by_seed = self.probabilities[:, :cases], self.by_seed[..., :cases]
+        return Outcome(probabilities, self.calibrations, self.thresholds, by_seed)
 
 
 def fit_calibration(labels: Flags, probabilities: Floats) -> Calibration:

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import chdtrc, gammaln
 
 from tmjoa.params import EvaluateSettings
+from tmjoa.stats import groupings
 from tmjoa.stats.cases import Cases, codes, levels
+from tmjoa.stats.groupings import Grouping
 from tmjoa.stats.roc import Flags, Floats, Ints, Texts, share_below
 
 
@@ -18,6 +20,17 @@ class Characteristic:
     counts: dict[str, list[int]]  # per level: all patients, then each group
     test: str
     p: float
+    per_case: bool = (
+        False  # it differs within a patient, so cases are counted and nothing is tested
+    )
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    quartiles: list[list[float]]  # of all patients, then of each group
+    p: float
+    per_case: bool
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,7 @@ class CohortTable:
     age_quartiles: list[list[float]]  # empty without ages
     age_p: float  # Kruskal-Wallis, which for two groups is Mann-Whitney
     characteristics: list[Characteristic]
+    measurements: list[Measurement]
 
 
 def cohort_table(
@@ -55,31 +69,51 @@ def cohort_table(
     columns = {"Age band": bands} | {
         c.title(): cases.grouping(c) for c in ("sex", "site", "scanner")
     }
-    characteristics = []
-    for name, column in (columns | dict(further or {})).items():
-        values = column[first]
-        present = sorted(levels(values), key=band_names.index if name == "Age band" else str)
-        if present:
+    shown = {
+        name: Grouping(column, band_names if name == "Age band" else levels(column))
+        for name, column in (columns | dict(further or {})).items()
+    }
+    named = groupings.targets(cases) | groupings.further(cases)
+    used = np.flatnonzero(member.any(axis=0))
+    characteristics, measurements = [], []
+    for name, grouping in (shown | named).items():
+        column = grouping.values if grouping.numbers is None else grouping.numbers.astype(str)
+        per_case = name in named and int(codes(patient[used], column[used]).max()) >= len(first)
+        rows = used if per_case else first
+        values, own = grouping.values[rows], member[:, rows].argmax(axis=0)
+        known = values != ""
+        if known.any() and grouping.numbers is not None:
+            numbers = grouping.numbers[rows]
+            p = math.nan if per_case else kruskal_wallis(numbers[known], own[known])
+            measurements.append(
+                Measurement(name, _quartiles(numbers, own, len(groups)), p, per_case)
+            )
+        elif known.any():
             counts = {
-                level or "not recorded": _with_total(group[values == level], len(groups))
-                for level in [*present, ""]
+                level or "not recorded": _with_total(own[values == level], len(groups))
+                for level in [*grouping.levels, ""]
                 if level in values
             }
-            test = association(values[values != ""], group[values != ""], settings)
-            characteristics.append(Characteristic(name, counts, *test))
+            test = ("", math.nan) if per_case else association(values[known], own[known], settings)
+            characteristics.append(Characteristic(name, counts, *test, per_case))
 
     aged = ~np.isnan(age)
-    ages = [age[aged], *(age[aged & (group == index)] for index in range(len(groups)))]
-    quartiles = [np.percentile(a if len(a) else [np.nan], [25, 50, 75]).tolist() for a in ages]
     return CohortTable(
         list(groups),
         _with_total(group, len(groups)),
         [int(member.sum()), *member.sum(axis=1).tolist()],
         [int(member[:, cases.labels].sum()), *member[:, cases.labels].sum(axis=1).tolist()],
-        quartiles if aged.any() else [],
+        _quartiles(age, group, len(groups)) if aged.any() else [],
         kruskal_wallis(age[aged], group[aged]),
         characteristics,
+        measurements,
     )
+
+
+def _quartiles(numbers: Floats, group: Ints, groups: int) -> list[list[float]]:
+    known = ~np.isnan(numbers)
+    parts = [numbers[known], *(numbers[known & (group == index)] for index in range(groups))]
+    return [np.percentile(part if len(part) else [np.nan], [25, 50, 75]).tolist() for part in parts]
 
 
 def _with_total(group: Ints, groups: int) -> list[int]:

@@ -39,7 +39,7 @@ def fit_logistic(features: NDArray[Any], labels: Ints, patients: Ints, seed: int
 
     losses = np.zeros(len(STRENGTHS))
     class_weights = 1 / np.bincount(labels)[labels]
-    for train, held_out in _inner_folds(labels, patients, seed):
+    for train, held_out in patient_folds(labels, patients, seed):
         model = _model()
         for index, strength in enumerate(STRENGTHS):
             logits = _fit(model, strength, coordinates[train], labels[train]).decision_function(
@@ -54,7 +54,7 @@ def fit_logistic(features: NDArray[Any], labels: Ints, patients: Ints, seed: int
     return Line(weights.astype(np.float32), float(model.intercept_[0] - weights @ mean), best)
 
 
-def _inner_folds(labels: Ints, patients: Ints, seed: int) -> list[tuple[Ints, Ints]]:
+def patient_folds(labels: Ints, patients: Ints, seed: int) -> list[tuple[Ints, Ints]]:
     count = min(INNER_FOLDS, *(len(set(patients[labels == label])) for label in (0, 1)))
     if count < 2:
         return []
@@ -69,4 +69,4 @@ def _model() -> Any:
 
 def _fit(model: Any, strength: float, coordinates: NDArray[Any], labels: Ints) -> Any:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.set_params(C=1 / strength).fit(coordinates, labels)
+        return model.set_params(alpha=strength).fit(coordinates, labels)

@@ -1,4 +1,4 @@
-"""One model's performance within age bands, sexes, sites and scanners."""
+"""One model's performance within age bands, sexes, sites, scanners and the named columns."""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmjoa.params import EvaluateSettings
+from tmjoa.stats import groupings
 from tmjoa.stats.bootstrap import batch_sizes, weighted_areas
 from tmjoa.stats.cases import Cases, codes, levels
 from tmjoa.stats.delong import delong, holm, unpaired_test
@@ -37,11 +38,16 @@ def subgroups(part: Part, cases: Cases, settings: EvaluateSettings) -> list[Fact
     columns = {"Age": bands, "Sex": sex}
     columns |= {f"Sex, age {band}": np.where(bands == band, sex, "") for band in band_names}
     columns |= {"Site": cases.grouping("site"), "Scanner": cases.grouping("scanner")}
+    orders = {"Age": band_names}
+    named = groupings.targets(cases) | groupings.further(cases)
+    for name in settings.subgroups:
+        grouping = named[name if name in named else "grade"]
+        columns[name], orders[name] = grouping.values, grouping.levels
     found, p_values = {}, []
     for name, column in columns.items():
         known = part.where(column[part.case] != "")
         values = column[known.case]
-        present = sorted(levels(values), key=band_names.index if name == "Age" else str)
+        present = sorted(levels(values), key=orders[name].index if name in orders else str)
         # A single level would only repeat the overall figures, or those of its age band.
         if len(present) > 1:
             found[name] = [_subgroup(known, values, level, settings) for level in present]

@@ -1,6 +1,6 @@
 """The statistics of a study, for anyone's table of scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -13,7 +13,8 @@ from tmjoa.stats.cases import Cases, Column
 from tmjoa.stats.decisions import Outcome, choose_threshold
 from tmjoa.stats.estimate import Estimate, Figures, plain
 from tmjoa.stats.performance import RATES, Performance
-from tmjoa.stats.roc import Texts, has_both_classes
+from tmjoa.stats.roc import Floats, Texts, has_both_classes
+from tmjoa.stats.targets import TargetScores
 
 
 def analyse_scores(
@@ -21,11 +22,14 @@ def analyse_scores(
     scores: Mapping[str, ArrayLike],
     settings: EvaluateSettings,
     split: Column | None = None,
+    findings: Mapping[str, Mapping[str, Floats]] | None = None,
+    grades: Mapping[str, Sequence[str]] | None = None,
 ) -> Analysis:
     """Analyse finished scores, by model. They are on any scale, and higher means positive.
 
     `split` may mark rows as "train", "val" or "test". Thresholds then come from the val rows, and
-    figures from the test rows, or else from the unmarked ones.
+    figures from the test rows, or else from the unmarked ones. `findings` are scores by finding and
+    model, and `grades` are each model's calls.
     """
     columns = {name: np.asarray(column, float) for name, column in scores.items()}
     roles = _roles(split, len(cases))
@@ -42,7 +46,19 @@ def analyse_scores(
         name: Outcome.fixed(column, choose_threshold(cases.labels[rows], column[rows], settings))
         for name, column in columns.items()
     }
-    analysis = analyse(cases, roles[None], outcomes, settings)
+    by_finding: dict[str, dict[str, Outcome]] = {}
+    for finding, models in (findings or {}).items():
+        truth = np.array(cases.findings[finding], float)
+        for name, column in models.items():
+            if np.isnan(column[~np.isnan(truth) & np.isin(roles, ("val", "test"))]).any():
+                raise UserError(
+                    f"The column '{name}: {finding}' lacks a score where {finding} is known."
+                )
+            known = rows & ~np.isnan(truth)
+            threshold = choose_threshold(truth[known] == 1, column[known], settings)
+            by_finding.setdefault(finding, {})[name] = Outcome.fixed(column, threshold)
+    calls = {name: np.array([column]) for name, column in (grades or {}).items()}
+    analysis = analyse(cases, roles[None], outcomes, settings, TargetScores(by_finding, calls))
     return replace(analysis, thresholds_from_shown=tuning == shown)
 
 
@@ -95,7 +111,7 @@ def _model(analysis: Analysis, name: str) -> Figures:
         figures["scanners"] = {
             k: _logit_auc(aucs[model]) for k, aucs in analysis.scanner_aucs.items()
         }
-    return figures
+    return figures | analysis.targets.figures(name, analysis.shown)
 
 
 def _details(analysis: Analysis) -> Figures:
@@ -125,6 +141,7 @@ def _details(analysis: Analysis) -> Figures:
             }
             for found in analysis.readers
         },
+        **({"image_adds": asdict(analysis.image_adds)} if analysis.image_adds else {}),
         "agreements": [asdict(found) for found in analysis.agreements],
         "shortcuts": {name: _logit_auc(auc) for name, auc in analysis.shortcuts.items()},
         "cohort": asdict(analysis.cohort),

@@ -1,12 +1,14 @@
 """A sheet's rows as cases: checked, and named by the content of their scans."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.checks import cross_check
+from tmjoa.cohort.columns import column_name
+from tmjoa.cohort.named import A_STUDY, Use
 from tmjoa.cohort.rows import Problem, Row, ScanInFile
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
@@ -14,6 +16,7 @@ from tmjoa.imaging.files import scan_files
 from tmjoa.imaging.header import Header, read_header
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
+from tmjoa.stats.giveaways import check_clinical
 from tmjoa.store.code import hash_code
 from tmjoa.store.entries import Entry, Store
 from tmjoa.store.files import from_json, read_json
@@ -26,7 +29,7 @@ FILE_COLUMNS = ("path", "landmarks", "mask")
 
 @dataclass(frozen=True)
 class Case:
-    """An included row whose files are all there."""
+    """An included row, or one that is set aside, whose files are all there."""
 
     row: Row
     file_hashes: dict[str, str | None]  # by each of `FILE_COLUMNS`
@@ -52,7 +55,8 @@ class Case:
 @dataclass(frozen=True)
 class Cohort:
     cases: list[Case]  # in the order of their keys, which the sheet's order does not affect
-    left_out: list[Row]  # excluded, unlabelled or incomplete
+    left_out: list[Row]  # excluded, unlabelled, set aside or incomplete
+    aside: list[Case] = field(default_factory=list)  # those of them that are scored all the same
 
     @classmethod
     def read(cls, study: Study) -> Cohort:
@@ -63,6 +67,10 @@ class Cohort:
     def included(self) -> list[Row]:
         return [case.row for case in self.cases]
 
+    @property
+    def scored(self) -> list[Case]:
+        return [*self.cases, *self.aside]
+
 
 @dataclass(frozen=True)
 class CheckedSheet:
@@ -72,10 +80,10 @@ class CheckedSheet:
 
 
 def check_sheet(
-    sheet: Path, settings: CohortSettings, store: Store, scans: Path | None
+    sheet: Path, settings: CohortSettings, store: Store, scans: Path | None, use: Use = A_STUDY
 ) -> CheckedSheet:
     """Read the sheet, and hash its scans and read their headers, but none of their voxels."""
-    read = read_sheet(sheet, settings, scans=scans)
+    read = read_sheet(sheet, settings, use, scans=scans)
     problems = list(read.problems)
     files: dict[Path, list[Path]] = {}
     for row in read.rows:
@@ -87,22 +95,33 @@ def check_sheet(
     hashes = remembered_hashes(store, files)
     headers = _headers(store, [row for row in read.rows if row.path in hashes], hashes)
     rows = [
-        replace(row, scanner=headers[row.scan].scanner)
+        _with_scanner(row, headers[row.scan].scanner)
         if not row.scanner and row.scan in headers
         else row
         for row in read.rows
     ]
     problems += cross_check(rows, hashes, headers, settings)
 
-    cases, left_out = [], []
+    if use.required is None and not any(problem.fatal for problem in problems):
+        problems += check_clinical([row for row in rows if row.included], settings.clinical)
+
+    cases, aside, left_out = list[Case](), list[Case](), []
     for row in rows:
         sided, own = row.side or not MODALITIES[settings.modality].per_joint, files_of(row)
-        if row.included and sided and all(path in hashes for path in own.values() if path):
-            cases.append(Case(row, {name: hashes[p] if p else None for name, p in own.items()}))
-        else:
+        complete = sided and all(path in hashes for path in own.values() if path)
+        if complete and (row.included or (row.aside and not row.exclude)):
+            case = Case(row, {name: hashes[p] if p else None for name, p in own.items()})
+            (cases if row.included else aside).append(case)
+        if not (complete and row.included):
             left_out.append(row)
-    cases.sort(key=lambda case: (case.key, case.row.patient))
-    return CheckedSheet(rows, Cohort(cases, left_out), problems)
+    for each in (cases, aside):
+        each.sort(key=lambda case: (case.key, case.row.patient))
+    return CheckedSheet(rows, Cohort(cases, left_out, aside), problems)
+
+
+def _with_scanner(row: Row, scanner: str | None) -> Row:
+    further = {n: scanner if column_name(n) == "scanner" else v for n, v in row.further.items()}
+    return replace(row, scanner=scanner, further=further)
 
 
 def files_of(row: Row) -> dict[str, Path | None]:

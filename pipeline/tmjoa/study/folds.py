@@ -1,6 +1,6 @@
 """The split, as training sees it: no ids, and no label of a case that only ever tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tmjoa.store.files import read_json
 from tmjoa.study.layout import Study
@@ -18,10 +18,27 @@ class Folds:
     inner: list[list[int | None]]  # [fold][case]
     cross_validated: bool
     synthetic: bool
+    aside: list[str] = field(default_factory=list)  # cases without a label, which every fit scores
+    scale: list[str] = field(default_factory=list)  # the grades from the lowest, if they are learnt
+    grades: list[int | None] = field(default_factory=list)  # as places on that scale
+    findings: dict[str, list[int | None]] = field(default_factory=dict)  # those that are learnt
 
     @classmethod
     def read(cls, study: Study) -> Folds:
         return cls(**read_json(study.folds))
+
+    @property
+    def all_cases(self) -> list[str]:
+        return [*self.cases, *self.aside]
+
+    @property
+    def targets(self) -> list[list[int | None]]:
+        """The values of each of a readout's outputs: of any grade, and then of each finding."""
+        return [*[self.grades] * bool(self.scale), *self.findings.values()]
+
+    def scored(self, fold: int) -> list[int]:
+        """The places in `all_cases` that a fit scores, beside its validation cases."""
+        return [*self.having(fold, "test"), *range(len(self.cases), len(self.all_cases))]
 
     def having(self, fold: int, *roles: str) -> list[int]:
         return [index for index, role in enumerate(self.roles[fold]) if role in roles]

@@ -6,6 +6,7 @@ and leave the rest. Every command that reads a study's outputs asks here first.
 
 import sys
 
+from tmjoa.cohort.named import Use
 from tmjoa.errors import UserError
 from tmjoa.inference.bundle import MANIFEST, Bundle, read_manifest
 from tmjoa.params import Params
@@ -99,7 +100,7 @@ def _changed(study: Study, params: Params, run: RunIdentity) -> str | None:
             return f"the files of the backbone {name} have changed"
     if source := present_source(study, params):
         checked = source.sheet.is_file() and check_sheet(
-            source.sheet, params.cohort, study.store, source.scans
+            source.sheet, params.cohort, study.store, source.scans, Use(params.evaluate.subgroups)
         )
         # An archived study, or one whose drive is not connected, has nothing to be compared with.
         if not (checked and any(row.path.exists() for row in checked.rows)):

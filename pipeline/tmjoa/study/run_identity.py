@@ -77,7 +77,7 @@ def cohort_hash(cohort: Cohort) -> str:
         )
         for case in cohort.cases
     ]
-    return hash_values(to_jsonable_python(cases))
+    return hash_values(to_jsonable_python([*cases, *(case.key for case in cohort.aside)]))
 
 
 def checkpoint_hashes(study: Study, params: Params) -> dict[str, str]:

@@ -11,10 +11,22 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from tmjoa.cohort import dc_tmd
+from tmjoa.cohort.columns import header_key
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.nets.checkpoints import UNTRAINED, VOLUMETRIC
-from tmjoa.params import AUTO, MAX_BOX_VOXELS, UPTAKE_RATIO, ExperimentSettings, Params, Section
+from tmjoa.params import (
+    AUTO,
+    CLINICAL,
+    COMBINED,
+    MAX_BOX_VOXELS,
+    UPTAKE_RATIO,
+    CohortSettings,
+    ExperimentSettings,
+    Params,
+    Section,
+)
 from tmjoa.training.head import HEADS
 
 
@@ -101,7 +113,10 @@ def _conflicts(params: Params) -> Iterator[str]:
     for names in (models, list(params.slices)):
         folded = [name.lower() for name in names]
         yield from (f"the name {n} is used twice" for n in set(folded) if folded.count(n) > 1)
-    yield from (f"the name {n} is reserved" for n in models if n.lower() in (AUTO, UPTAKE_RATIO))
+    added = [CLINICAL, COMBINED] * bool(params.cohort.clinical)
+    reserved = (AUTO, UPTAKE_RATIO, *added)
+    yield from (f"the name {n} is reserved" for n in models if n.lower() in reserved)
+    yield from _cohort_conflicts(params.cohort)
     if not params.experiments:
         yield "heads, finetunes: name at least one experiment"
     for section in ("heads", "finetunes"):
@@ -127,7 +142,7 @@ def _conflicts(params: Params) -> Iterator[str]:
         for member in members:
             yield from known(f"ensembles.{name}", member, params.experiments)
     yield from known(
-        "evaluate.primary", params.evaluate.primary, models + [AUTO] * bool(params.auto)
+        "evaluate.primary", params.evaluate.primary, models + added + [AUTO] * bool(params.auto)
     )
     for member in params.auto_candidates:
         yield from known(AUTO, member, params.experiments)
@@ -137,6 +152,15 @@ def _conflicts(params: Params) -> Iterator[str]:
     modality = MODALITIES.get(params.cohort.modality)
     if params.phantom and modality and not modality.phantom:
         yield f"phantom: there are no synthetic {params.cohort.modality}; remove this section"
+
+
+def _cohort_conflicts(cohort: CohortSettings) -> Iterator[str]:
+    for key, names in {"findings": cohort.targets, "clinical": cohort.clinical}.items():
+        keys = list(map(header_key, names))
+        for name in dict.fromkeys(n for n in names if keys.count(header_key(n)) > 1):
+            yield f"cohort.{key}: {name!r} is named twice"
+    if cohort.rule and (lacking := dc_tmd.lacking(cohort.findings)):
+        yield f"cohort.rule: it needs {', '.join(lacking)} among cohort.findings"
 
 
 def _not_a_cube(params: Params, name: str) -> Iterator[str]:

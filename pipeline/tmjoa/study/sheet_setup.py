@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from tmjoa.cohort.advice import OptionSettings
 from tmjoa.cohort.columns import column_name, headers_hint, mapped_columns
+from tmjoa.cohort.named import Use
 from tmjoa.cohort.proposal import holds_grades, propose_columns, used_columns
 from tmjoa.cohort.questions import Question, listed_values, open_questions
 from tmjoa.cohort.records import open_sheet
@@ -25,7 +26,7 @@ from tmjoa.study.source import find_source, own_source
 
 # The keys of `cohort` as a command's options. A list of labels may be text, such as "2-3".
 Options = Mapping[str, object]
-LABEL_LISTS = ("positive", "negative")
+LABEL_LISTS = ("positive", "negative", "leave_out")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def settings_for(
     base = usual if own else _fitted(usual, table)
     given, proposed = _additions(sheet, table, base, options)
     if "positive" in given.model_fields_set:
-        base = base.model_copy(update={"negative": None})
+        base = base.model_copy(update={"negative": None, "leave_out": (), "rule": None})
     guessed = ", ".join(f"{theirs!r} as `{ours}`" for ours, theirs in proposed.items())
     notes = [Problem(None, f"Going by their headers, read {guessed}.", fatal=False)]
     return OptionSettings(**_merged(base, given).model_dump()), notes if proposed else []
@@ -89,11 +90,14 @@ def sheet_state(study: Study) -> SheetState:
         source = find_source(study, params)
         table, _ = open_sheet(source.sheet, settings)
         used = used_columns(table, settings)
-        names = {index: name for name, index in used.shared.items()}
-        names |= {i: f"{side} {n}" for side, own in used.by_side.items() for n, i in own.items()}
+        pairs = [(i, f"{side} {n}") for side, own in used.by_side.items() for n, i in own.items()]
+        # The first name wins, since a label's column may be read as the grade too.
+        names = dict(reversed([*((i, name) for name, i in used.shared.items()), *pairs]))
         mapping = {table.header[index]: names[index] for index in sorted(names)}
         questions = open_questions(table, settings)
-        read = read_sheet(source.sheet, settings, scans=source.scans)
+        read = read_sheet(
+            source.sheet, settings, Use(params.evaluate.subgroups), scans=source.scans
+        )
     except UserError as error:
         return SheetState(mapping, [], [Problem(None, str(error))], questions)
     problems = list(read.problems)
@@ -148,7 +152,7 @@ def _additions(
 
 def _merged(base: CohortSettings, more: CohortSettings) -> CohortSettings:
     values = base.model_dump(exclude_unset=True) | more.model_dump(exclude_unset=True)
-    replaced = {column_name(ours) for ours in more.columns}
+    replaced = {column_name(ours) for ours in more.columns} - {None}
     kept = {
         ours: theirs for ours, theirs in base.columns.items() if column_name(ours) not in replaced
     }
@@ -164,5 +168,8 @@ def _fitted(settings: CohortSettings, table: Table) -> CohortSettings:
         if not theirs or mapped_columns(table.header, ours, theirs)
     }
     lost = [column_name(ours) or "" for ours in settings.columns.keys() - kept.keys()]
-    grades = dict.fromkeys(LABEL_LISTS) if any(name.endswith("label") for name in lost) else {}
-    return settings.model_copy(update={"columns": kept, **grades})
+    fitted = settings.model_copy(update={"columns": kept})
+    if any(name.endswith("label") for name in lost):
+        fitted = fitted.model_copy(update={"positive": None, "negative": None, "leave_out": ()})
+    has_findings = any("finding" in name for name, _ in used_columns(table, fitted).all_pairs)
+    return fitted if has_findings else fitted.model_copy(update={"rule": None})

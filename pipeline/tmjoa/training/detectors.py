@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DETECTORS, DetectorClassifier, log_mean_exp, shares
-from tmjoa.training.head import FitInput
+from tmjoa.nets.readouts import DetectorReadout, Readout
+from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.loop import over_bags
 from tmjoa.training.ridge import sample_patches
 
@@ -30,27 +32,51 @@ def fit_detectors(classifier: DetectorClassifier, given: FitInput) -> None:
     generator = torch.Generator().manual_seed(given.seed)
     rows = _rows_that_fit(given, generator)
     tokens = over_bags(classifier.projected, given.bags, [given.train.cases[row] for row in rows])
-    ill, patients = (
+    labels, patients = (
         torch.tensor(values, device=tokens.device)[rows]
         for values in (given.train.labels, given.train.patients)
     )
-    ill = ill.bool()
+    weights, biases, offset = _detectors(tokens, labels.float(), patients, generator)
+    classifier.detectors.load_state_dict({"weight": weights, "bias": biases})
+    classifier.output.weight.fill_(1 / DETECTORS)
+    classifier.output.bias.fill_(offset)
 
+
+@torch.no_grad()
+def fit_detector_readout(readout: Readout, network: Network, given: TargetInput) -> None:
+    assert isinstance(readout, DetectorReadout)
+    held = _rows_that_fit(given, torch.Generator().manual_seed(given.seed))
+    cases = [given.train.cases[row] for row in held]
+    tokens = over_bags(lambda x: readout.inputs(network.head, x), given.bags, cases)
+    patients = torch.tensor(given.train.patients, device=tokens.device)[held]
+    for output, rows, values in given.learnable(held):
+        generator = torch.Generator().manual_seed(given.seed)
+        targets = torch.tensor(values, device=tokens.device)
+        readout.weights[output], readout.biases[output], readout.offsets[output] = _detectors(
+            tokens[rows], targets, patients[rows], generator
+        )
+
+
+def _detectors(
+    tokens: Tensor, labels: Tensor, patients: Tensor, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Their weights, their biases and the offset of their mean. `tokens` is overwritten.
+
+    A grade's `labels` lie between 0 and 1, and those above their mean count as positive.
+    """
+    ill = labels > labels.mean()
     # From here on, tokens are measured from the usual negative one, in units of their spread.
     usual = _negative_patches(tokens, ill, 10 * NEGATIVE_PATCHES, generator)
     centre, spread = usual.mean(0), (usual - usual.mean(0)).std().clamp(min=1e-6)
     tokens.sub_(centre).div_(spread)
     candidates, owners = _unusual_patches(tokens, ill, generator)
     starts = _best_starts(tokens, ill, candidates, patients[:, None] != patients[owners])
-    weights, offsets = _train(tokens, ill, starts)
-
+    weights, offsets = _train(tokens, ill, labels[:, None], starts)
     weights = weights / spread
-    classifier.detectors.load_state_dict({"weight": weights, "bias": -weights @ centre})
-    classifier.output.weight.fill_(1 / DETECTORS)
-    classifier.output.bias.fill_(offsets.mean())
+    return weights, -weights @ centre, offsets.mean()
 
 
-def _rows_that_fit(given: FitInput, generator: torch.Generator) -> list[int]:
+def _rows_that_fit(given: FitInput | TargetInput, generator: torch.Generator) -> list[int]:
     """All training cases or, if they are too many to hold, a draw that spares the rarer class."""
     labels = torch.tensor(given.train.labels)
     per_bag = given.bags.plain(given.train.cases[:1]).shape[:-1].numel()
@@ -113,10 +139,9 @@ def _best_starts(tokens: Tensor, ill: Tensor, candidates: Tensor, stranger: Tens
     return candidates[(chosen * DETECTORS)[:DETECTORS]]
 
 
-def _train(tokens: Tensor, ill: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
+def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple[Tensor, Tensor]:
     """Each detector's weights and offset. Each learns alone, so that none can lean on another."""
     weights, offsets = starts.clone(), torch.zeros_like(starts[:, 0])
-    labels = ill.float()[:, None]
     case_weights = 0.5 / torch.where(ill, ill.sum(), (~ill).sum())[:, None]
     optimizer = torch.optim.Adam([weights, offsets], RATE)
     for _ in range(STEPS):

@@ -4,7 +4,7 @@ Every run reads the heads, so this module and those that ship import torch only 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tmjoa.nets.classifiers import Classifier
     from tmjoa.nets.gradient_maps import Evidence
     from tmjoa.nets.network import Network
+    from tmjoa.nets.readouts import Readout
     from tmjoa.params import ExperimentSettings
     from tmjoa.training.bags import Bags
     from tmjoa.training.loop import Trainer
@@ -38,6 +39,30 @@ class FitInput:
     run_epochs: Callable[["Trainer"], None]  # with progress, and resuming after a stop
 
 
+@dataclass(frozen=True)
+class TargetInput:
+    """All that the targets beside the label may learn from, in one fit."""
+
+    bags: "Bags"
+    train: Labelled
+    values: Sequence[Sequence[int | None]]  # [output][training case]: 0 or 1, or a grade's place
+    seed: int
+
+    def learnable(
+        self, among: Sequence[int] | None = None
+    ) -> Iterator[tuple[int, list[int], list[float]]]:
+        """Each output whose values differ, the rows that have one, and those values from 0 to 1.
+
+        With `among`, only those training rows take part, and rows are counted within them.
+        """
+        for output, column in enumerate(self.values):
+            cells = column if among is None else [column[row] for row in among]
+            known = {row: value for row, value in enumerate(cells) if value is not None}
+            if len(levels := sorted(set(known.values()))) > 1:
+                shares = [levels.index(value) / (len(levels) - 1) for value in known.values()]
+                yield output, list(known), shares
+
+
 class Head(ABC):
     words: str  # in a model's one-line description, such as "mean pooling"
     feature = "vector"  # which output of the frozen backbone it takes; see `frozen_features`
@@ -54,6 +79,18 @@ class Head(ABC):
     @abstractmethod
     def fit(self, network: "Network", given: FitInput) -> Learned:
         """Set the weights of `network`, whose `head` is that classifier."""
+
+    def readout(self, classifier: "Classifier", outputs: int) -> "Readout":
+        """Its outputs for a grade and for findings, with first weights."""
+        from tmjoa.nets.readouts import LinearReadout
+
+        return LinearReadout(classifier, outputs)
+
+    def fit_readout(self, readout: "Readout", network: "Network", given: TargetInput) -> None:
+        """Set the weights of `readout`. `network` has been fitted to the label, and stays so."""
+        from tmjoa.training.ridge import fit_linear_readout
+
+        fit_linear_readout(readout, network, given)
 
     @abstractmethod
     def method(self, settings: "ExperimentSettings") -> str:

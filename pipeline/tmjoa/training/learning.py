@@ -12,8 +12,9 @@ from safetensors.torch import load_file
 from tmjoa.nets.backbone import Backbone
 from tmjoa.nets.device import device, device_name
 from tmjoa.nets.network import Network
+from tmjoa.nets.readouts import Readout
 from tmjoa.training.bags import Bags
-from tmjoa.training.head import HEADS, FitInput
+from tmjoa.training.head import HEADS, FitInput, TargetInput
 from tmjoa.training.loop import over_bags, predict_logits, probabilities
 from tmjoa.training.records import FitRecord
 
@@ -58,10 +59,25 @@ class Learner:
 
     def score(self, weights: Path, cases: Sequence[int]) -> list[float]:
         """Raw probabilities, in exact arithmetic however the network was trained."""
+        return self._probabilities(self._fitted(weights, cases[0]), cases)
+
+    def learn_targets(
+        self, weights: Path, given: TargetInput, scored: Sequence[int]
+    ) -> tuple[Readout, list[list[float]]]:
+        """The readout of the network with those `weights`, and its logits for `scored`."""
+        network, head = self._fitted(weights, scored[0]).eval(), HEADS[self.settings.pool]
+        readout = head.readout(network.head, len(given.values)).to(device())
+        head.fit_readout(readout, network, given)
+        logits = over_bags(
+            lambda x: readout(readout.inputs(network.head, network.vectors(x))), self.bags, scored
+        )
+        return readout, logits.tolist()
+
+    def _fitted(self, weights: Path, any_case: int) -> Network:
         with _ONE_AT_A_TIME:
-            network = self._new_network(cases[0])
+            network = self._new_network(any_case)
         network.load_state_dict(load_file(weights))
-        return self._probabilities(network, cases)
+        return network
 
     def _probabilities(self, network: Network, cases: Sequence[int]) -> list[float]:
         return [float(p) for p in probabilities(predict_logits(network, self.bags, cases))]

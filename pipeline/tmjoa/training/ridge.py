@@ -5,8 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DepthwiseClassifier
-from tmjoa.training.head import FitInput
+from tmjoa.nets.readouts import LinearReadout, Readout
+from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.loop import over_bags
 
 SAMPLED_PATCHES = 20_000  # over a hundred for each component or word that is fitted to them
@@ -29,15 +31,41 @@ def sample_patches(given: FitInput) -> Tensor:
 
 @torch.no_grad()
 def fit_output(classifier: DepthwiseClassifier, given: FitInput, *, reweigh: bool) -> None:
-    """Set the output layer by ridge regression on the pooled training bags.
-
-    With `reweigh` it is fitted twice. The second time, each pooled vector is scaled by how much
-    the first fit leant on it, so that the few places that show disease are not drowned by the rest.
-    """
+    """Set the output layer by ridge regression on the pooled training bags."""
     pooled = over_bags(lambda x: classifier.pooled(x, "float32"), given.bags, given.train.cases)
-    mean = pooled.mean(0).cpu()
-    groups = pooled.cpu().sub_(mean).unflatten(1, (-1, classifier.components))
     labels = torch.tensor(given.train.labels).double()
+    weights, bias = _line(pooled, labels, classifier.components, reweigh=reweigh)
+    classifier.output.load_state_dict({"weight": weights[None], "bias": bias[None]})
+
+
+@torch.no_grad()
+def fit_linear_readout(
+    readout: Readout, network: Network, given: TargetInput, *, reweigh: bool = False
+) -> None:
+    """Each target is a ridge regression of its own, on the cases that have a value."""
+    assert isinstance(readout, LinearReadout)
+    classifier = network.head
+    pooled = over_bags(
+        lambda x: readout.inputs(classifier, network.vectors(x)), given.bags, given.train.cases
+    )
+    width, spread = 1, pooled.std(0, correction=0)
+    if isinstance(classifier, DepthwiseClassifier):  # whose features have the scales they should
+        width, spread = classifier.components, torch.ones_like(spread)
+    spread += 1e-3 * spread.mean() + 1e-12
+    for output, rows, values in given.learnable():
+        targets = torch.tensor(values).double()
+        weights, bias = _line(pooled[rows] / spread, targets, width, reweigh=reweigh)
+        readout.weight[output], readout.bias[output] = weights / spread.cpu(), bias
+
+
+def _line(pooled: Tensor, labels: Tensor, width: int, *, reweigh: bool) -> tuple[Tensor, Tensor]:
+    """The weights and the bias. A case is vectors of `width` in a row; `pooled` is overwritten.
+
+    With `reweigh` it is fitted twice. The second time, each vector is scaled by how much the first
+    fit leant on it, so that the few places that show disease are not drowned by the rest.
+    """
+    mean = pooled.mean(0).cpu()
+    groups = pooled.cpu().sub_(mean).unflatten(1, (-1, width))
     # This is the first Newton step of a logistic regression, so the result is on a logit's scale.
     targets = (labels - labels.mean()) / labels.var(correction=0)
     weights = _ridge(groups, targets)
@@ -47,8 +75,7 @@ def fit_output(classifier: DepthwiseClassifier, given: FitInput, *, reweigh: boo
         )
         scales = (use / use.max().clamp(min=1e-30))[:, None]
         weights = scales * _ridge(groups.mul_(scales), targets)
-    weights = weights.view(1, -1)
-    classifier.output.load_state_dict({"weight": weights, "bias": -weights @ mean})
+    return weights.flatten(), -weights.flatten() @ mean
 
 
 def _ridge(centred: Tensor, targets: Tensor) -> Tensor:

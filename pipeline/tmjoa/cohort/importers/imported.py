@@ -24,7 +24,8 @@ class Imported:
 
 def write_cohort(folder: Path, rows: Sequence[Cells], notes: list[str]) -> Imported:
     """Write `rows`, keyed by column name, unless that would replace a different sheet."""
-    header = [name for name in NAMES if any(name in row for row in rows)]
+    present = dict.fromkeys(name for row in rows for name in row)
+    header = [name for name in NAMES if name in present] + [n for n in present if n not in NAMES]
     content = csv_bytes(header, [[row.get(name) for name in header] for row in rows])
     sheet = folder / SHEET_NAME
     try:

@@ -14,6 +14,7 @@ from pydicom import Dataset
 from tmjoa.cohort.importers.imported import Cells, Imported, write_cohort
 from tmjoa.cohort.importers.tmj_od3d_metadata import Listed, read_metadata
 from tmjoa.cohort.rows import listing
+from tmjoa.cohort.values import INDETERMINATE
 from tmjoa.errors import UserError
 from tmjoa.imaging.box import JOINT_RADIUS_MM
 from tmjoa.imaging.files import reading
@@ -22,7 +23,8 @@ from tmjoa.imaging.stack import GAP_STEPS
 from tmjoa.parallel import map_tasks
 
 FINDINGS = ("normal", "erosion", "sclerosis", "cyst", "flattening", "osteophyte", "other")
-OSTEOARTHRITIS = frozenset(range(1, 6))
+BONE_CHANGES = frozenset(range(1, 6))
+DC_TMD = frozenset({1, 3, 5})
 SIDES = {"R": "right", "L": "left"}
 # Findings, the side if any, and the first and last slice. All else that was typed is a separator.
 LABEL = re.compile(r"([0-6](?:,[0-6])*)(?:-([LR]{1,2}))?-(\d+)-(\d+)-?")
@@ -40,18 +42,23 @@ class Box:
     instance: float  # on the scale of InstanceNumber
 
 
-def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imported:
+def import_cohort(
+    source: Path, folder: Path, finding: int | None = None, *, any_finding: bool = False
+) -> Imported:
     """List the labelled joints under `source` in `folder`/cohort.csv. No scan is copied.
 
-    A joint is positive if it has `finding` (1 to 6, see `FINDINGS`), by default any of 1 to 5.
-    Only a box's centre is kept, because its size may betray the label.
+    A joint is positive if it has `finding` (1 to 6, see `FINDINGS`) or, with `any_finding`, any of
+    1 to 5. Otherwise the DC/TMD rule decides; the set does not say whether a sclerosis is
+    generalised, so none counts as that. Only a box's centre is kept: its size may betray the label.
     """
     if finding is not None and finding not in range(1, len(FINDINGS)):
         choices = ", ".join(f"{n} {name}" for n, name in enumerate(FINDINGS) if n)
         raise UserError(f"There is no finding {finding}. Choose one of: {choices}.")
     named = (p for p in source.resolve().rglob("TMJ*") if re.fullmatch(r"TMJ\d+", p.name))
     patients = sorted(p for p in named if p.is_dir() and not (p / p.name).is_dir())
-    target = OSTEOARTHRITIS if finding is None else frozenset({finding})
+    if finding is not None and any_finding:
+        raise UserError("Give one finding to detect, or any finding, but not both.")
+    target = frozenset({finding}) if finding else BONE_CHANGES if any_finding else DC_TMD
     listed, notes = read_metadata(source)
     results = map_tasks(
         lambda patient: _read_patient(patient, target, listed.get(patient.name)),
@@ -60,6 +67,10 @@ def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imp
     )
     names = ", ".join(FINDINGS[number] for number in sorted(target))
     caveat = f"TMJ-OD3D: a joint is positive if its annotation lists any of: {names}."
+    if target == DC_TMD:
+        caveat += " With only flattening or sclerosis it is indeterminate, as in the DC/TMD."
+    elif target == BONE_CHANGES:
+        caveat += " Unlike the DC/TMD, this counts flattening or sclerosis alone as disease."
     rows = [row | {"caveat": caveat} for found, _ in results for row in found]
     notes += [note for _, found in results for note in found]
     if absent := sorted(listed.keys() - {patient.name for patient in patients}):
@@ -78,6 +89,8 @@ def import_cohort(source: Path, folder: Path, finding: int | None = None) -> Imp
             f"{source} holds no labelled joint. Name the folder that holds TMJ00001 and the "
             f"others, each with its DICOM files and L-label.json. {' '.join(notes[:2])}".strip()
         )
+    columns = ", ".join(FINDINGS[number] for number in sorted(BONE_CHANGES))
+    notes += [caveat, f"To learn each finding too, put `findings: [{columns}]` under `cohort`."]
     return write_cohort(folder, rows, notes)
 
 
@@ -114,11 +127,12 @@ def _read_patient(
             x_mm[side] = centre[0]
             findings = {finding for box in boxes for finding in box.findings}
             row["label"] = _label(findings, target)
+            row |= {FINDINGS[number]: int(number in findings) for number in sorted(BONE_CHANGES)}
             if 0 in findings and len(findings) > 1:
                 notes.append(f"{joint} is marked normal and also has findings, which are believed.")
             if stated and stated != findings:
                 both = f"the metadata lists {sorted(stated)} and its boxes {sorted(findings)}"
-                if bool(stated & target) != bool(findings & target):
+                if _label(stated, target) != row["label"]:
                     raise ValueError(both)
                 notes.append(f"{joint}: {both}, which give the same label.")
             hole_mm = _hole_mm(centre, slices)
@@ -178,9 +192,11 @@ def _centre_lps(box: Box, slices: dict[int, Dataset]) -> NDArray[np.float64]:
     return np.asarray(corner + offset, np.float64)
 
 
-def _label(findings: Set[int], target: frozenset[int]) -> int:
-    if target == OSTEOARTHRITIS and not findings & target and findings != {0}:
+def _label(findings: Set[int], target: frozenset[int]) -> int | str:
+    if len(target) > 1 and not findings & BONE_CHANGES and findings != {0}:
         raise ValueError("its only finding is 'other', which is neither normal nor osteoarthritis")
+    if target == DC_TMD and findings & BONE_CHANGES and not findings & target:
+        return INDETERMINATE
     return int(bool(findings & target))
 
 

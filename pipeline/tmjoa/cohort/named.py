@@ -1,0 +1,132 @@
+"""Where the columns lie that a study names itself: its grade, findings and further columns."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tmjoa.cohort.advice import how_to_set
+from tmjoa.cohort.columns import (
+    FINDING,
+    FINDING_LIST,
+    FURTHER,
+    GRADE,
+    column_name,
+    headers_hint,
+    mapped_columns,
+    split_side,
+)
+from tmjoa.cohort.rows import Problem, listing
+from tmjoa.cohort.table import Table
+from tmjoa.cohort.values import grade_key, split_findings
+from tmjoa.params import CohortSettings
+
+Columns = dict[str, int]  # each column's index by our name; a side's own is `left_NAME`
+
+# A further column that is one of these is read by that column's own rules.
+DESCRIBING = ("age", "sex", "site", "scanner", "side", "visit")
+IDENTIFYING = ("patient", "path", "landmarks", "mask", "date", "series")
+TELLING = ("label", "reader_", "split", "exclude", GRADE, FINDING, FINDING_LIST)
+
+
+@dataclass(frozen=True)
+class Use:
+    """What a sheet is read for, beyond what its settings say."""
+
+    subgroups: Sequence[str] = ()
+    # For a finished model, the columns that it takes. None for a study, which needs all it names.
+    required: Collection[str] | None = None
+
+    def needs(self, name: str) -> bool:
+        return self.required is None or name in self.required
+
+
+A_STUDY = Use()
+
+
+def further_names(settings: CohortSettings, use: Use) -> list[str]:
+    """A subgroup may also be a target, which is read as one."""
+    subgroups = (name for name in use.subgroups if name not in settings.targets)
+    return list(dict.fromkeys([*settings.clinical, *subgroups]))
+
+
+def named_columns(
+    table: Table, ours: Mapping[str, int], settings: CohortSettings, use: Use
+) -> tuple[Columns, list[Problem]]:
+    """`ours` are the columns that have been found under our own names."""
+    found: Columns = {}
+    problems = []
+
+    def find(name: str, kind: str) -> bool:
+        places = mapped_columns(table.header, "x", settings.columns.get(name) or name)
+        for place, (index, *rivals) in places.items():
+            found[place.removesuffix("x") + kind] = index
+            if rivals:
+                message = f"The sheet has several columns named {name!r}. Keep one."
+                problems.append(Problem(None, message, use.needs(name)))
+        return bool(places)
+
+    absent = [settings.grade] if settings.grade and not find(settings.grade, GRADE) else []
+    if listed := [name for name in settings.findings if not find(name, FINDING + name)]:
+        found |= (lists := _list_of_findings(table, listed))
+        absent += [] if lists else listed
+    for name in further_names(settings, use):
+        own = column_name(name)
+        # Rows get a side from the columns `left` and `right` too, and a scanner from the header.
+        described = own in DESCRIBING and (own in ours or own in ("side", "scanner"))
+        if not described and not find(name, FURTHER + name):
+            absent.append(name)
+    problems += [
+        Problem(None, _absence(name, table, settings)) for name in absent if use.needs(name)
+    ]
+    return found, [*problems, *_misused(table, ours, found, settings)]
+
+
+def _list_of_findings(table: Table, names: Sequence[str]) -> Columns:
+    """The one column, or pair of columns, whose cells list the most of these findings."""
+    wanted = {grade_key(name) for name in names}
+    named = {
+        index: {item for row in table.rows for item in split_findings(row[index])} & wanted
+        for index in range(len(table.header))
+        if not all(name.isdecimal() for name in wanted) or "finding" in table.title(index).lower()
+    }
+    most = max(map(len, named.values()), default=0)
+    rests = {split_side(table.header[i])[1] for i, own in named.items() if own and len(own) == most}
+    return {
+        f"{side}_{FINDING_LIST}" if side else FINDING_LIST: index
+        for index, (side, rest) in enumerate(map(split_side, table.header))
+        if rest in rests and len(rests) == 1
+    }
+
+
+def _absence(name: str, table: Table, settings: CohortSettings) -> str:
+    listed = ", nor one column that lists that finding" * (name in settings.findings)
+    fix = how_to_set(settings, "columns", {name: "YOUR HEADER"})
+    mapping = f", or {fix}" * (name in (*settings.targets, *settings.clinical))
+    hint = headers_hint(table.header)
+    return f"The sheet has no column {name!r}{listed}. Add it, correct the name{mapping}. {hint}"
+
+
+def _misused(
+    table: Table, ours: Mapping[str, int], named: Columns, settings: CohortSettings
+) -> Iterator[Problem]:
+    """Further columns that would give the answer to a model, or an identity to the report."""
+    roles = [(_unsided(name), index) for name, index in (*ours.items(), *named.items())]
+    for name, index in roles:
+        own = name.removeprefix(FURTHER)
+        for role in (role for role, other in roles if other == index and own != name):
+            if role in IDENTIFYING:
+                yield Problem(
+                    None, f"{own!r} identifies patients, so no model or table may use it."
+                )
+            elif role.startswith(TELLING) and own in settings.clinical:
+                yield Problem(
+                    None,
+                    f"{own!r} cannot be a clinical column: it is read as `{role}`, and so would "
+                    "give the label away. Take it out of `clinical`.",
+                )
+    if twice := [name for name in settings.clinical if name in settings.targets]:
+        names = listing(map(repr, twice))
+        yield Problem(None, f"{names} is a target, and would give the label away as `clinical`.")
+
+
+def _unsided(name: str) -> str:
+    return name.removeprefix("left_").removeprefix("right_")
