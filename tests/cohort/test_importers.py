@@ -151,7 +151,7 @@ def test_tmj_od3d_centre_is_the_voxel_that_was_boxed(tmp_path):
     voxels[20, 7, 15] = 1000
     numbers = [number for number in range(1, 31) if number != 3]
     write_series(patient, numbers, voxels, PatientSex="F", PatientAge="034Y")
-    annotate(patient / "L label.json", "4-L-23-17")
+    annotate(patient / "L label.json", "5-L-23-17")
     annotate(patient / "R-label.json", "0-R-19-22", points=[[6, 10], [2, 4]], nested=True)
     imported = tmj_od3d.import_cohort(tmp_path / "set", tmp_path / "out")
     right, left = rows_of(imported)
@@ -165,7 +165,12 @@ def test_tmj_od3d_centre_is_the_voxel_that_was_boxed(tmp_path):
 
 @pytest.mark.parametrize(
     ("finding", "expected"),
-    [(None, [0, 1, 1, 1, None]), (1, [0, 0, 1, 0, 0]), (5, [0, 0, 1, 1, 0]), (6, [0, 0, 0, 0, 1])],
+    [
+        (None, [0, None, 1, 1, None]),
+        (1, [0, 0, 1, 0, 0]),
+        (5, [0, 0, 1, 1, 0]),
+        (6, [0, 0, 0, 0, 1]),
+    ],
 )
 def test_tmj_od3d_targets(tmp_path, finding, expected):
     for number, findings in enumerate([["0"], ["4"], ["1,5"], ["2", "5"], ["6"]]):
@@ -176,6 +181,20 @@ def test_tmj_od3d_targets(tmp_path, finding, expected):
     assert sum("right is left out: it has no label file" in n for n in imported.notes) == 5
     with pytest.raises(UserError, match="no finding 7"):
         tmj_od3d.import_cohort(tmp_path, tmp_path / "out", 7)
+
+
+def test_tmj_od3d_writes_its_findings_and_follows_the_dc_tmd_unless_told(tmp_path):
+    for number, findings in enumerate(["0", "4", "2", "1,4"]):
+        write_series(tmp_path / f"TMJ0000{number}")
+        annotate(tmp_path / f"TMJ0000{number}/L-label.json", f"{findings}-L-1-3")
+    imported = tmj_od3d.import_cohort(tmp_path, tmp_path / "out")
+    rows = read_sheet(imported.sheet, CohortSettings(findings=["erosion", "flattening"])).rows
+    assert [(row.label, row.aside, *row.findings.values()) for row in rows] == [
+        *((0, False, 0, 0), (None, True, 0, 1), (None, True, 0, 0), (1, False, 1, 1))
+    ]
+    wide = tmj_od3d.import_cohort(tmp_path, tmp_path / "wide", any_finding=True)
+    assert [row.label for row in rows_of(wide)] == [0, 1, 1, 1]
+    assert "Unlike the DC/TMD" in wide.advice[0]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +243,7 @@ def test_tmj_od3d_labels_as_they_were_typed(tmp_path, label):
 
 
 def test_tmj_od3d_metadata_gives_demographics_and_checks_the_boxes(tmp_path):
-    for number, label in enumerate(["1,5-L-1-3", "0-L-1-3", "4-L-1-3"], start=1):
+    for number, label in enumerate(["1,5-L-1-3", "0-L-1-3", "5-L-1-3"], start=1):
         write_series(tmp_path / f"tmj/TMJ0000{number}")
         annotate(tmp_path / f"tmj/TMJ0000{number}/L-label.json", label)
     (tmp_path / "TMJO3d_metadata.csv").write_text(
@@ -249,7 +268,7 @@ def test_tmj_od3d_joints_with_small_gaps_are_kept_flagged_and_counted(tmp_path):
     for number, missing in enumerate([(), (20,), (20, 21, 22), (2, 3, 4)], start=1):
         folder = tmp_path / f"TMJ0000{number}"
         write_series(folder, [n for n in range(1, 41) if n not in missing], voxels)
-        annotate(folder / "L-label.json", "4-L-17-23")
+        annotate(folder / "L-label.json", "5-L-17-23")
     imported = tmj_od3d.import_cohort(tmp_path, tmp_path / "out")
     rows = rows_of(imported)
     assert [(row.included, row.allow_gaps) for row in rows] == [

@@ -41,7 +41,7 @@ def import_cohort(
 ) -> None:
     """Write a label sheet for a public data set."""
     imported = tmjoa.import_cohort(kind, source, folder, finding, any_finding=any_finding)
-    for note in imported.notes:
+    for note in (*imported.notes, *imported.advice):
         print(f"Note: {note}")
     recipe = f" --recipe {imported.recipe}"
     print(f"Wrote {imported.rows} rows. Next:")

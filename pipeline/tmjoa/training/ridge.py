@@ -1,6 +1,7 @@
 """Fitting a classifier that pools patch tokens without labels, and is linear from there on."""
 
 import math
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -8,8 +9,10 @@ from torch import Tensor
 from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DepthwiseClassifier
 from tmjoa.nets.readouts import LinearReadout, Readout
-from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.loop import over_bags
+
+if TYPE_CHECKING:
+    from tmjoa.training.head import FitInput, TargetInput
 
 SAMPLED_PATCHES = 20_000  # over a hundred for each component or word that is fitted to them
 SAMPLED_BAGS = 200
@@ -18,7 +21,7 @@ SAMPLED_BAGS = 200
 PENALTY = 0.3
 
 
-def sample_patches(given: FitInput) -> Tensor:
+def sample_patches(given: "FitInput") -> Tensor:
     """Random stored tokens of the training cases: (count, width)."""
     generator, cases = torch.Generator().manual_seed(given.seed), given.train.cases
     chosen = torch.randperm(len(cases), generator=generator)[:SAMPLED_BAGS].tolist()
@@ -30,7 +33,7 @@ def sample_patches(given: FitInput) -> Tensor:
 
 
 @torch.no_grad()
-def fit_output(classifier: DepthwiseClassifier, given: FitInput, *, reweigh: bool) -> None:
+def fit_output(classifier: DepthwiseClassifier, given: "FitInput", *, reweigh: bool) -> None:
     """Set the output layer by ridge regression on the pooled training bags."""
     pooled = over_bags(lambda x: classifier.pooled(x, "float32"), given.bags, given.train.cases)
     labels = torch.tensor(given.train.labels).double()
@@ -40,7 +43,7 @@ def fit_output(classifier: DepthwiseClassifier, given: FitInput, *, reweigh: boo
 
 @torch.no_grad()
 def fit_linear_readout(
-    readout: Readout, network: Network, given: TargetInput, *, reweigh: bool = False
+    readout: Readout, network: Network, given: "TargetInput", *, reweigh: bool = False
 ) -> None:
     """Each target is a ridge regression of its own, on the cases that have a value."""
     assert isinstance(readout, LinearReadout)

@@ -20,6 +20,7 @@ class Imported:
     rows: int
     notes: list[str]
     recipe: str = "cbct"  # the one that suits it
+    advice: Sequence[str] = ()  # on what its labels mean, and on settings for it
 
 
 def write_cohort(folder: Path, rows: Sequence[Cells], notes: list[str]) -> Imported:

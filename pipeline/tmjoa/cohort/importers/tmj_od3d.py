@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -90,8 +90,8 @@ def import_cohort(
             f"others, each with its DICOM files and L-label.json. {' '.join(notes[:2])}".strip()
         )
     columns = ", ".join(FINDINGS[number] for number in sorted(BONE_CHANGES))
-    notes += [caveat, f"To learn each finding too, put `findings: [{columns}]` under `cohort`."]
-    return write_cohort(folder, rows, notes)
+    advice = [caveat, f"To learn each finding too, put `findings: [{columns}]` under `cohort`."]
+    return replace(write_cohort(folder, rows, notes), advice=advice)
 
 
 def _read_patient(
