@@ -7,7 +7,7 @@ import json
 import sys
 
 NAMES = (
-    "coverage",
+    *("coverage", "clinical"),
     *("finetune-step", "finetune-run", "grid", "embed", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "accuracy"),
     "locator-slips",

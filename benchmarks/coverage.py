@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtr
 
 from tmjoa.stats.calibration import assess_calibration
+from tmjoa.stats.kappa import GradeAgreement, grade_agreement
 from tmjoa.stats.parts import Part
 from tmjoa.stats.performance import rates
 
 STUDIES = 2000
 PATIENTS = (15, 40, 150)
 LABEL_CUT = 0.25  # on a standard normal scale, so 40% of the joints are positive
+GRADE_CUTS = (-0.15, 0.25, 1.1, 1.9)  # on that scale too
 FIGURES = ("sensitivity", "specificity", "slope", "intercept")
 
 
@@ -72,6 +75,22 @@ def simulate(scenario: Scenario, patients: int, studies: int, clustered: bool = 
     )
 
 
+def grade_coverage(patients: int, studies: int, signal: float = 0.8) -> tuple[float, float]:
+    """Of the intervals of kappa and of the mean absolute error, with five grades."""
+    random = np.random.default_rng(0)
+
+    def study(size: int) -> GradeAgreement:
+        severity = _pairs(random, size, 0.7)
+        seen = signal * severity + math.sqrt(1 - signal**2) * _pairs(random, size, 0.4)
+        first, second = np.digitize([severity, seen], GRADE_CUTS)
+        return grade_agreement(first, second, np.arange(2 * size) // 2, len(GRADE_CUTS) + 1)
+
+    truth, found = study(200_000), [study(patients) for _ in range(studies)]
+    kappa = np.mean([each.kappa.low <= truth.kappa.value <= each.kappa.high for each in found])
+    error = np.mean([each.error.low <= truth.error.value <= each.error.high for each in found])
+    return float(kappa), float(error)
+
+
 def run() -> dict[str, float | str]:
     results: dict[str, float | str] = {}
     narrowest = math.inf
@@ -88,6 +107,9 @@ def run() -> dict[str, float | str]:
                 )
                 for figure, share in found.covered.items()
             )
+    for signal, patients in product((0.5, 0.8), PATIENTS):
+        kappa, error = grade_coverage(patients, STUDIES, signal)
+        results[f"grade_{signal}_{patients}_patients"] = f"kappa {kappa:.1%}, error {error:.1%}"
     return results | {
         "narrowest_interval": narrowest,
         "method": f"Each line is {STUDIES:,} simulated studies. Coverage should be 95%.",

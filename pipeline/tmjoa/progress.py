@@ -1,9 +1,13 @@
 """Progress bars with the time left, on standard error."""
 
 import sys
+import threading
 from collections.abc import Iterable
 
 from tqdm import tqdm
+
+# Its own lock is one for processes, which would start a helper process in every stage.
+tqdm.set_lock(threading.RLock())
 
 
 def track[T](items: Iterable[T], description: str | None, total: int | None = None) -> Iterable[T]:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from tmjoa.cohort.values import INDETERMINATE
 
 # Each is searched for in a finding's name.
-NEEDED = {"erosion": r"ero[sd]", "cyst": r"cyst", "osteophyte": r"osteoph"}
+NEEDED = {"erosion": r"(?<!scl)ero[sd]", "cyst": r"cyst", "osteophyte": r"osteoph"}
 DECISIVE = "|".join([*NEEDED.values(), r"general.*sclero|sclero.*general"])
 DOUBTFUL = r"flat|sclero"
 WORDS = (

@@ -80,7 +80,7 @@ def _mean_line(features: Floats, labels: Ints, patients: Ints) -> tuple[float, F
         return -float(np.logaddexp(0, -margins) @ (1 / np.bincount(labels)[truth]))
 
     model = LogisticRegression(
-        l1_ratio=1, solver="liblinear", class_weight="balanced", random_state=0
+        l1_ratio=1, solver="newton-cd", class_weight="balanced", random_state=0
     )
     search = GridSearchCV(model, {"alpha": LASSO_STRENGTHS}, scoring=merit, cv=folds)
     lasso = search.fit(features, labels).best_estimator_
