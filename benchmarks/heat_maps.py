@@ -43,7 +43,7 @@ def finding_hits(bundles: Path) -> Result:
         alone = (make_joint(SEED, patient, "right", [e], with_mask=True) for e in joint.lesions)
         masks, box, computed = list(map(_near, alone)), _box(joint), {}
         for lesion, own, other in zip(joint.lesions, masks, masks[::-1], strict=True):
-            (explanation,) = explain(model, box, finding=lesion.kind, computed=computed)
+            (explanation,) = explain(model, box, target=lesion.kind, computed=computed)
             peak = explanation.heat.argmax()
             hits[lesion.kind].append(
                 tuple(_on_slices(m, explanation).flat[peak] for m in (own, other))

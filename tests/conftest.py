@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,16 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public test data is absent; set TMJOA_TEST_DATA to its folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from benchmarks.browser import chromium
+
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")

@@ -48,6 +48,7 @@ class CohortSettings(Section):
     negative: tuple[str | int, ...] | None = None  # the values that do not
     leave_out: tuple[str | int, ...] = ()  # values that are scored, but neither train nor test
     rule: Literal["dc-tmd"] | None = None  # derives the label from the findings
+    labels_from: DisplayName | None = None  # a reader in `tmjoa review`, or consensus
     condition: DisplayName | None = None  # what pages call a positive label
     grade: Header | None = None  # a column of ordered severities
     grades: tuple[str | int, ...] = ()  # its values from the lowest up, where that is not plain

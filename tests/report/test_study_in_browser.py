@@ -1,7 +1,6 @@
 """The study page in headless Chromium, for 14 models and a sheet full of awkward text."""
 
 import csv
-import os
 import shutil
 from dataclasses import replace
 from urllib.parse import unquote
@@ -9,7 +8,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.report.builders import context_for
 from tests.stats.builders import analysed, study
@@ -18,14 +16,6 @@ from tmjoa.report.study import FIGURES, write_report
 SCRIPT = "<script>alert(1)</script>"
 FORMULA = "=1+1"
 SCANNERS = [FORMULA, r"$\nonsense$ 서울", '"><img src=x.png>']
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 A4_TEXT_WIDTH_PX = 688
 
 
@@ -47,14 +37,6 @@ def folder(analysis, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     write_report(folder, analysis, context_for(analysis, title=SCRIPT, caveats=[SCRIPT]))
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture

@@ -67,7 +67,9 @@ def _check(
     will_split: bool,
 ) -> Checked:
     modality = params.cohort.modality
-    checked = check_sheet(sheet, params.cohort, study.store, scans, Use(params.evaluate.subgroups))
+    checked = check_sheet(
+        sheet, params.cohort, study.store, scans, Use(params.evaluate.subgroups, own=will_split)
+    )
     boxes, problems = store_boxes(study.store, checked.cohort.scored, modality, params.resample)
     if not any(problem.fatal for problem in checked.problems):
         try:

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tmjoa.cohort.new_sheet import sheet_for
 from tmjoa.errors import UserError
+from tmjoa.imaging.modality import MODALITIES
 from tmjoa.store.files import write_whole
 from tmjoa.study.generated import FILES, write_generated_files
 from tmjoa.study.layout import Study
 from tmjoa.study.recipes import recipe_file
+from tmjoa.study.settings import load_params
 from tmjoa.study.sheet_setup import record_sheet_settings
 from tmjoa.study.site_cache import keep_site_cache_inside
 from tmjoa.study.source import SheetSource, own_source, point_to, settle_source
@@ -32,7 +35,7 @@ def init(
     Args:
         folder: Where the study is, or is to be.
         recipe: The settings to start from; `cbct` with a sheet, and `demo` without.
-        cohort: The label sheet, which stays where it is.
+        cohort: The label sheet, which stays where it is; or a folder of scans, to make one in.
         scans: The folder to search for scans, if the sheet has no paths.
         **settings: How to read the sheet, by the keys of `cohort` in params.yaml.
 
@@ -40,8 +43,16 @@ def init(
         >>> study = tmjoa.init("study", cohort="grades.xlsx", positive=[2, 3])
     """
     study = Study.at(Path(folder).resolve())
+    if scans and not cohort:
+        cohort, scans = scans, None
+    if cohort and Path(cohort).is_dir() and not scans:
+        params = (
+            study.params if study.params.exists() and not recipe else recipe_file(recipe or "cbct")
+        )
+        cohort = sheet_for(Path(cohort), MODALITIES[load_params(params).cohort.modality])
+        print(f"The sheet is {cohort}. Check that it gives each person one id.", file=sys.stderr)
     if cohort and not Path(cohort).is_file():
-        raise UserError(f"There is no sheet at {cohort}.")
+        raise UserError(f"There is no sheet or folder at {cohort}.")
     if scans and not (cohort and Path(scans).is_dir()):
         raise UserError(f"--scans needs --cohort and an existing folder, not {scans}.")
     source = SheetSource(Path(cohort)) if cohort else own_source(study)

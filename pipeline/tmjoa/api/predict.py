@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tmjoa.api.models import bundle_folder, require_clinical, sheet_settings
@@ -19,8 +20,10 @@ from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, Scored, score_scans
+from tmjoa.params import CohortSettings
 from tmjoa.study.cohort import stop_on
 from tmjoa.study.layout import Study
+from tmjoa.study.reviewed import has_reviews, hash_files, with_reviews
 from tmjoa.study.sheet_setup import Options
 from tmjoa.study.source import own_source
 
@@ -81,16 +84,18 @@ def predict(
     by_patient: dict[str, list[Row]] = {}
     if sheet:
         read_as, _ = sheet_settings(bundle, Path(sheet), settings or {})
-        folder_of_scans = (
-            own.scans if own and Path(sheet).resolve() == own.sheet.resolve() else None
-        )
+        is_own = bool(own and Path(sheet).resolve() == own.sheet.resolve())
+        folder_of_scans = own.scans if own and is_own else None
+        use = Use(required=bundle.clinical_columns, own=is_own)
         read = read_sheet(
             Path(sheet),
             read_as,
-            Use(required=bundle.clinical_columns),
+            use,
             scans=folder_of_scans,
             labelled=False,
         )
+        if has_reviews(Path(sheet)):
+            read = _reviewed(Path(sheet), read, read_as, study)
         rows = _wanted_rows(Path(sheet), read, paths, unlabelled=unlabelled)
         require_clinical(bundle, read.rows, Path(sheet))
         by_patient = group_rows(read.rows, lambda row: row.patient)
@@ -129,6 +134,12 @@ def requests_for(rows: Iterable[Row]) -> list[Request]:
         Request(*scan, tuple(row.placement for row in group), [row.further for row in group])
         for scan, group in group_rows(rows, lambda row: row.scan).items()
     ]
+
+
+def _reviewed(sheet: Path, read: Sheet, settings: CohortSettings, study: Study | None) -> Sheet:
+    with TemporaryDirectory() as scratch:
+        hashes, _ = hash_files(read.rows, (study or Study.at(Path(scratch))).store)
+    return with_reviews(sheet, read, hashes, settings)
 
 
 def _wanted_rows(sheet: Path, read: Sheet, only: list[Path], *, unlabelled: bool) -> list[Row]:

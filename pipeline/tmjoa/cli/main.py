@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(studies.init)
 app.command("import")(cohorts.import_cohort)
 app.command()(cohorts.check)
+app.command()(studies.review)
 app.command()(studies.results)
 app.command()(studies.compare)
 app.command()(scans.locate)

@@ -90,7 +90,12 @@ def settle_sheet(folder: Path, *, ask: bool) -> bool:
             record_answer(study, source.sheet, answer)
             state = sheet_state(study)
     _print_state(state, folder)
-    return state.ready
+    if state.ready and state.awaits_labels:
+        print("The sheet gives no labels. To look at the scans and label them:")
+        print(f"  cd {shlex.quote(str(folder))}\n  tmjoa review\n  tmjoa review --reader NAME")
+        for question in state.questions:
+            print(f"Or, if a column does: tmjoa init {shlex.quote(str(folder))} {question.option}")
+    return state.ready and not state.awaits_labels
 
 
 def _ask(question: Question) -> CohortSettings | None:

@@ -31,7 +31,9 @@ def init(
             "bone-scan-head, bone-scan-body, volumes or images."
         ),
     ] = None,
-    cohort: Annotated[Path | None, Option(help="Your label sheet. It stays where it is.")] = None,
+    cohort: Annotated[
+        Path | None, Option(help="Your label sheet, or a folder of scans to make one for.")
+    ] = None,
     scans: ScanFolder = None,
     column: Columns = None,
     positive: Positive = None,
@@ -46,7 +48,7 @@ def init(
         column, ignore, date_order, positive, negative, no_compare_ids, leave_out
     )
     tmjoa.init(folder, recipe, cohort, scans, **settings)
-    if settle_sheet(folder, ask=bool(cohort or settings)):
+    if settle_sheet(folder, ask=bool(cohort or scans or settings)):
         print(f"The study is ready. Next:\n  cd {shlex.quote(str(folder))}\n  dvc repro")
 
 
@@ -121,6 +123,18 @@ def tune(
     print(f"Best of {best.trials} trials: validation AUC {best.val_auc:.3f}", end="")
     print(" on synthetic scans." if best.synthetic else ".", "It is optimistic, being a maximum.")
     print(f"For params.yaml:\n\n{best.yaml}")
+
+
+def review(
+    reader: Annotated[str | None, Option(metavar="NAME", help="Read the joints blind.")] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+) -> None:
+    """Check, correct, label and inspect joints in the browser."""
+    from tmjoa.review.server import serve
+    from tmjoa.study.layout import Study
+
+    serve(Study.require(), reader, port, open_browser=not no_browser)
 
 
 def gc(dry_run: Annotated[bool, Option("--dry-run", help="Only say how much.")] = False) -> None:

@@ -106,12 +106,13 @@ def read_layout(
     per_joint = MODALITIES[settings.modality].per_joint
     used, problems = find_in_use(table, settings, use, mapping_required=labelled)
     names = {name for name, _ in used.pairs} | ({"side"} if used.both_joints else set())
-    names |= {"label"} if settings.rule else set()
+    names |= {"label"} if settings.rule or settings.labels_from else set()
     if "patient" not in names and (labelled or "path" not in names):
         raise UserError(missing_column("patient" if labelled else "path", table.header, settings))
     for name in ("label", "side") if per_joint else ("label",):
         if labelled and name not in names:
-            problems.append(Problem(None, missing_column(name, table.header, settings)))
+            fatal = not (use.own and name == "label")
+            problems.append(Problem(None, missing_column(name, table.header, settings), fatal))
 
     unused = () if labelled and not settings.rule else ("label", *["split"] * (not labelled))
     records, faults = _read_cases(table, used, settings, unused)

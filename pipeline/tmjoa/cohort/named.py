@@ -34,6 +34,7 @@ class Use:
     subgroups: Sequence[str] = ()
     # For a finished model, the columns that it takes. None for a study, which needs all it names.
     required: Collection[str] | None = None
+    own: bool = False  # it is a study's own sheet, whose labels may be given in `tmjoa review`
 
     def needs(self, name: str) -> bool:
         return self.required is None or name in self.required
@@ -74,9 +75,12 @@ def named_columns(
         described = own in DESCRIBING and (own in ours or own in ("side", "scanner"))
         if not described and not find(name, FURTHER + name):
             absent.append(name)
-    problems += [
-        Problem(None, _absence(name, table, settings)) for name in absent if use.needs(name)
-    ]
+    # Without labels in the sheet, readers give the targets too.
+    labels = [index for name, index in ours.items() if name.endswith("label")]
+    given = any(row[index] for row in table.rows for index in labels) or (settings.rule and found)
+    later = settings.targets if settings.labels_from or (use.own and not given) else ()
+    needed = [name for name in absent if use.needs(name) and name not in later]
+    problems += [Problem(None, _absence(name, table, settings)) for name in needed]
     return found, [*problems, *_misused(table, ours, found, settings)]
 
 

@@ -27,7 +27,9 @@ def missing_names(table: Table, settings: CohortSettings) -> list[str]:
     """Those of `patient`, `label` and `side` that a study needs and no column gives."""
     used = used_columns(table, settings)
     sided = MODALITIES[settings.modality].per_joint and not used.both_joints
-    names = {name for name, _ in used.pairs} | ({"label"} if settings.rule else set())
+    names = {name for name, _ in used.pairs} | (
+        {"label"} if settings.rule or settings.labels_from else set()
+    )
     return [name for name in ("patient", "label", *["side"] * sided) if name not in names]
 
 

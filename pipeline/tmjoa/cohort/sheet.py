@@ -25,6 +25,7 @@ NO_SCAN = "(no scan)"  # the file name of a row whose scan is neither given nor 
 class Sheet:
     rows: list[Row]  # excluded, unlabelled and faulty ones too
     problems: list[Problem]
+    awaits_labels: bool = False  # they are to come from `tmjoa review`
 
 
 def read_sheet(
@@ -50,19 +51,25 @@ def read_sheet(
     if not labelled:
         needed = {"path" if "path" in present else "patient"}
     finder = PathFinder(path.parent.resolve())
+    unlabelled = not any("label" in {*record.values, *record.unreadable} for record in records)
+    awaits_labels = bool(settings.labels_from) or (use.own and unlabelled)
+
+    def is_used(row: Row) -> bool:
+        return row.included or ((awaits_labels or not labelled) and not row.exclude)
+
     rows = []
     for record in records:
         row, faults = _make_row(record, finder, flat=flat)
         faults += _empty_cells(record, needed & present)
         # A row that no study would use stops nothing for lack of a scan or a side.
-        used = row.included or not labelled or "label" in record.unreadable
+        used = is_used(row) or not labelled or "label" in record.unreadable
         problems += [Problem(row.line, fault, fatal=used) for fault in faults]
         if "patient" in record.values or (row.patient and not labelled):
             rows.append(row)
     if "path" not in present:
         rows, unmatched = match_scans(rows, scans or finder.folder, flat=flat)
-        problems += [Problem(r.line, why, r.included or not labelled) for r, why in unmatched]
-    in_use = [row for row in rows if row.included or not (labelled or row.exclude)]
+        problems += [Problem(r.line, why, is_used(r) or not labelled) for r, why in unmatched]
+    in_use = list(filter(is_used, rows))
     lines_in_use = {row.line for row in in_use}
     problems += [replace(p, fatal=p.line in lines_in_use) for p in hidden_rows(table)]
     if per_joint:
@@ -84,7 +91,7 @@ def read_sheet(
     if modality.merges_joints:
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
         rows = [_whole_patient(joints, settings) for joints in visits.values()]
-    return Sheet(rows, in_sheet_order(problems))
+    return Sheet(rows, in_sheet_order(problems), awaits_labels)
 
 
 def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, list[str]]:

@@ -1,7 +1,8 @@
-"""Each case's box, through the store. `tmjoa check` and the stage `resample` share this."""
+"""Each case's box, through the store. The stages, `check` and `review` share this."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tmjoa.cohort.rows import Problem
@@ -17,35 +18,82 @@ from tmjoa.store.code import hash_code
 from tmjoa.store.entries import Entry, Store
 from tmjoa.store.hashing import hash_values
 from tmjoa.store.user_files import hash_group
-from tmjoa.study.cohort import Case, files_of
+from tmjoa.study.cohort import Case
+from tmjoa.study.reviewed import files_of
 from tmjoa.study.same_scans import same_scan_problems
 
 FILE = "box.h5"
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """An outcome is a case's entry, or the reason why it has none."""
+
+    store: Store
+    modality: str
+    settings: ResampleSettings
+
+    @cached_property
+    def _method(self) -> str:
+        code = hash_code(MODALITIES.module(self.modality), "tmjoa.imaging.box_file")
+        return hash_values(code, self.settings.model_dump())
+
+    def key(self, case: Case) -> str:
+        return hash_values(self._method, case.key)
+
+    def outcomes(self, cases: Sequence[Case]) -> dict[str, Entry | str]:
+        """By each case's key. Only what the store lacks is cut."""
+        found: dict[str, Entry | str] = {
+            case.key: entry for case in cases if (entry := self.store.get(self.key(case)))
+        }
+        by_scan: dict[tuple[str, str | None], list[Case]] = {}
+        for case in (case for case in cases if case.key not in found):
+            by_scan.setdefault((case.scan_hash, case.row.series), []).append(case)
+        scans, voxels = list(by_scan.values()), MODALITIES[self.modality].box_voxels(self.settings)
+        self.store.require_space(sum(map(len, scans)) * voxels, "The boxes")
+        for scan, outcomes in zip(
+            scans, map_tasks(self.cut_scan, scans, "Resampling"), strict=True
+        ):
+            found |= {case.key: outcome for case, outcome in zip(scan, outcomes, strict=True)}
+        return found
+
+    def cut_scan(self, cases: Sequence[Case]) -> list[Entry | str]:
+        """`cases` are of one scan."""
+        first, placements = cases[0].row, [case.row.placement for case in cases]
+        results = MODALITIES[self.modality].prepare(
+            first.path, first.series, placements, self.settings
+        )
+        # A file replaced since it was hashed would be stored under the old one's key for good.
+        files: dict[Path | None, str | None] = {
+            path: case.file_hashes[name]
+            for case in cases
+            for name, path in files_of(case.row).items()
+        }
+        if any(path and hash_group(scan_files(path)) != known for path, known in files.items()):
+            return ["Its files changed during the run; run again."] * len(cases)
+        return [
+            self.store.put(self.key(case), {FILE: box_to_bytes(result.box)}, result.origin)
+            if isinstance(result, Prepared)
+            else result.reason
+            for case, result in zip(cases, results, strict=True)
+        ]
+
+    def box(self, entry: Entry) -> Volume:
+        return read_box_file(self.store.path(entry, FILE))
 
 
 def store_boxes(
     store: Store, cases: Sequence[Case], modality: str, settings: ResampleSettings
 ) -> tuple[dict[str, Entry], list[Problem]]:
     """The entry of each case that could be cut, by its key, and why the others could not."""
-    code = hash_code(MODALITIES.module(modality), "tmjoa.imaging.box_file")
-    method = hash_values(code, settings.model_dump())
-    entries = {case.key: entry for case in cases if (entry := store.get(_key(method, case)))}
-    by_scan: dict[tuple[str, str | None], list[Case]] = {}
-    for case in (case for case in cases if case.key not in entries):
-        by_scan.setdefault((case.scan_hash, case.row.series), []).append(case)
-    new = sum(map(len, by_scan.values()))
-    store.require_space(new * MODALITIES[modality].box_voxels(settings), "The boxes")
-    cut = partial(_cut_scan, store, method, modality, settings)
-    scans = list(by_scan.values())
-
-    problems = []
-    for scan, outcomes in zip(scans, map_tasks(cut, scans, "Resampling"), strict=True):
-        for case, outcome in zip(scan, outcomes, strict=True):
-            if isinstance(outcome, Entry):
-                entries[case.key] = outcome
-            else:
-                advice = "To go on without it, give a reason in the sheet's `exclude` column."
-                problems.append(Problem(case.row.line, f"{outcome.rstrip('.')}. {advice}"))
+    outcomes = Cutter(store, modality, settings).outcomes(cases)
+    entries = {key: each for key, each in outcomes.items() if isinstance(each, Entry)}
+    advice = "To go on without it, give a reason in the sheet's `exclude` column."
+    problems = [
+        Problem(case.row.line, f"{reason.rstrip('.')}. {advice}")
+        for case in cases
+        if isinstance(reason := outcomes[case.key], str)
+    ]
     rows = [case.row for case in cases if case.key in entries]
     origins = [entries[case.key].record_as(Origin) for case in cases if case.key in entries]
     for row, origin in zip(rows, origins, strict=True):
@@ -59,27 +107,3 @@ def read_box(boxes: CaseFolder, case: str) -> Volume:
 
 def read_origin(boxes: CaseFolder, case: str) -> Origin:
     return boxes.entries[case].record_as(Origin)
-
-
-def _key(method: str, case: Case) -> str:
-    return hash_values(method, case.key)
-
-
-def _cut_scan(
-    store: Store, method: str, modality: str, settings: ResampleSettings, cases: Sequence[Case]
-) -> list[Entry | str]:
-    """The entry of each case of one scan, or the reason why it has none."""
-    first, placements = cases[0].row, [case.row.placement for case in cases]
-    results = MODALITIES[modality].prepare(first.path, first.series, placements, settings)
-    # A file replaced since it was hashed would be stored under the old one's key for good.
-    files: dict[Path | None, str | None] = {
-        path: case.file_hashes[name] for case in cases for name, path in files_of(case.row).items()
-    }
-    if any(path and hash_group(scan_files(path)) != known for path, known in files.items()):
-        return ["Its files changed during the run; run again."] * len(cases)
-    return [
-        store.put(_key(method, case), {FILE: box_to_bytes(result.box)}, result.origin)
-        if isinstance(result, Prepared)
-        else result.reason
-        for case, result in zip(cases, results, strict=True)
-    ]

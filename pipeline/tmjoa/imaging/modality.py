@@ -8,6 +8,7 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.files import TOO_LITTLE_MEMORY
 from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.prepared import Prepared
+from tmjoa.imaging.volume import Volume
 from tmjoa.params import PhantomSettings, ResampleSettings
 from tmjoa.registry import Registry
 
@@ -36,6 +37,9 @@ class Modality:
     merges_joints: bool = False  # a case is a visit, which is positive if either joint is
     may_show_text: bool = False  # a box may hold a printed name, so reports show it only if asked
     phantom: PhantomGenerator | None = None
+    # A scan as uint8, to click a centre in. None if a case has no centre.
+    whole: Callable[[Path, str | None, Placement], Volume] | None = None
+    edges: str = ""  # of a 2D box: the patient's side at its left, right, top and bottom
 
     @property
     def unit(self) -> str:

@@ -137,6 +137,12 @@ class Bundle(Section):
         findings = (member for each in self.findings.values() for member in each.members)
         return [*self.members, *(self.grade.members if self.grade else ()), *findings]
 
+    def members_of(self, target: str | None) -> list[Member]:
+        """`target` is the grade's column or a finding, and None for the label."""
+        if self.grade and target == self.grade.column:
+            return self.grade.members
+        return self.findings[target].members if target else self.members
+
     @property
     def clinical_columns(self) -> tuple[str, ...]:
         return tuple(self.clinical.columns) if self.clinical else ()

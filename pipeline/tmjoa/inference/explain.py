@@ -49,17 +49,17 @@ def explain(
     model: Model,
     box: Volume,
     fold: int | None = None,
-    finding: str | None = None,
+    target: str | None = None,
     computed: Features | None = None,
 ) -> list[Explanation]:
     """The model's own evidence: one explanation for each set of slices, the weightiest first.
 
-    With `fold`, only that fold's networks and blend are explained. With `finding`, the evidence is
+    With `fold`, only that fold's networks and blend are explained. With `target`, the evidence is
     for that and not for the label. Calls for one box may share `computed`, to run each trunk once.
     """
     computed = {} if computed is None else computed
     by_slices: dict[SliceSettings, list[Explanation]] = {}
-    for member in model.bundle.findings[finding].members if finding else model.bundle.members:
+    for member in model.bundle.members_of(target):
         folds = member.folds if fold is None else [member.folds[fold]]
         if member.network and any(each.share for each in folds):
             found = _explain_member(

@@ -6,6 +6,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from numpy.typing import NDArray
 
 from tmjoa.imaging.prepared import Origin
 from tmjoa.imaging.sampling import sample
@@ -23,20 +24,30 @@ def write_heat_volume(
     affine = np.array(origin.scan_affine)
     voxels = np.zeros(origin.scan_shape, np.uint8)
     for explanations in filter(None, cases):
-        shown = [each for each in explanations if not each.record.diffuse] or explanations
-        stacks = [(each.share, stack) for each in shown for stack in _stacks(each)]
-        corners = np.concatenate([_corners(stack) for _, stack in stacks])
+        corners = np.concatenate([_corners(stack) for _, stack in _shown(explanations)])
         indices = np.linalg.solve(affine, corners.T)[:3]
         first = np.clip(np.floor(indices.min(1)), 0, voxels.shape[::-1]).astype(int)
         last = np.clip(np.ceil(indices.max(1)) + 1, 0, voxels.shape[::-1]).astype(int)
         region = voxels[first[2] : last[2], first[1] : last[1], first[0] : last[0]]
         grid = np.column_stack([affine[:, :3], affine @ (*first, 1)])
-        heat = np.sum([w * np.nan_to_num(sample(s, grid, region.shape)) for w, s in stacks], 0)
-        np.maximum(region, np.uint8(255 * heat / max(heat.max(), 1e-30)), out=region)
+        np.maximum(region, heat_on(grid, region.shape, explanations), out=region)
     image = nibabel.Nifti1Image(voxels.T, LPS_TO_RAS @ affine)
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = RESEARCH_NOTICE + " Model of synthetic data." * synthetic
     nibabel.save(image, path)
+
+
+def heat_on(
+    grid: NDArray[np.float64], shape: tuple[int, ...], explanations: Sequence[Explanation]
+) -> NDArray[np.uint8]:
+    """One case's heat from 0 to 255, on a grid whose affine maps into the scan."""
+    heat = np.sum([w * np.nan_to_num(sample(s, grid, shape)) for w, s in _shown(explanations)], 0)
+    return np.asarray(255 * heat / max(heat.max(), 1e-30), np.uint8)
+
+
+def _shown(explanations: Sequence[Explanation]) -> list[tuple[float, Volume]]:
+    shown = [each for each in explanations if not each.record.diffuse] or explanations
+    return [(each.share, stack) for each in shown for stack in _stacks(each)]
 
 
 def _stacks(explanation: Explanation) -> Iterator[Volume]:

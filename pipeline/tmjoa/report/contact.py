@@ -7,10 +7,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from tmjoa.imaging.volume import Volume
+from tmjoa.imaging.volume import Point, Volume
 from tmjoa.report.pages import data_uri, render
 from tmjoa.report.pictures import overview
 from tmjoa.store.files import write_whole
+
+BRIGHTENING = 0.65  # a gamma
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,17 @@ class Tile:
     source: str
     confidence: float
     notes: Sequence[str]
+    centre_lps: Point | None = None
 
 
 def thumbnail(box: Volume) -> str:
     buffer = io.BytesIO()
     height = 128 if len(box.voxels) > 1 else 224
+    picture = overview(box, height, crosshair=True)
+    if len(box.voxels) > 1:  # a box keeps its upper range for sclerosis, and so looks dim
+        picture = (255 * (picture / 255) ** BRIGHTENING).astype("uint8")
     # JPEG, since a page of 400 noisy scans would be 20 MB as PNG.
-    Image.fromarray(overview(box, height, crosshair=True)).save(buffer, "jpeg", quality=80)
+    Image.fromarray(picture).save(buffer, "jpeg", quality=80)
     return data_uri("image/jpeg", buffer.getvalue())
 
 

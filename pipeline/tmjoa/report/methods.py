@@ -7,6 +7,7 @@ from statistics import median
 
 from tmjoa.cohort import dc_tmd
 from tmjoa.cohort.columns import split_side
+from tmjoa.cohort.reviews import CONSENSUS, reader_key
 from tmjoa.cohort.rows import Row
 from tmjoa.cohort.values import ASIDE, INDETERMINATE, label_meanings
 from tmjoa.imaging.modality import MODALITIES
@@ -41,7 +42,15 @@ def label_meaning(settings: CohortSettings) -> str:
         return (
             f"{dc_tmd.WORDS} Indeterminate joints {fate[label_meanings(settings)[INDETERMINATE]]}."
         )
-    if settings.positive:
+    if reader := settings.labels_from:
+        who = "the readers' consensus" if reader_key(reader) == CONSENSUS else "one reader"
+        grades = (
+            f"gave it the grade {held(settings.positive)}"
+            if settings.positive and settings.grade
+            else ""
+        )
+        rule = f"A {unit} was positive if {who} {grades or 'called it so'}"
+    elif settings.positive:
         rule = f"A {unit} was positive if {column}the label sheet held {held(settings.positive)}"
     else:
         rule = f"A {unit} was positive if {column}the label sheet marked it so"

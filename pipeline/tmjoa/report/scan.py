@@ -78,7 +78,7 @@ def write_scan_report(
     features: list[Features] = [{} for _ in scored]
     by_target = {
         finding: [
-            explain(model, case.box, finding=finding, computed=computed)
+            explain(model, case.box, target=finding, computed=computed)
             for (_, case), computed in zip(scored, features, strict=True)
         ]
         for finding in (None, *model.bundle.findings)

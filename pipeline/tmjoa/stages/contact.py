@@ -1,25 +1,33 @@
-"""Stage `contact`: a page of every box, ready before any training starts."""
+"""Stage `contact`: a page of every box. It needs no label, split or backbone."""
 
-from tmjoa.features.boxes import read_box, read_origin
+from tmjoa.features.boxes import Cutter
+from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.prepared import Origin
 from tmjoa.parallel import map_tasks
+from tmjoa.params import ResampleSettings
 from tmjoa.report.contact import Tile, thumbnail, write_contact_sheet
-from tmjoa.store.case_folder import CaseFolder
 from tmjoa.study.cohort import Case, Cohort
 from tmjoa.study.layout import Study
 
 
-def run(study: Study) -> None:
-    boxes = CaseFolder.open(study.volumes)
-    cases = sorted(Cohort.read(study).cases, key=lambda case: case.row.line)
+def run(study: Study, modality: str, settings: ResampleSettings) -> None:
+    cutter = Cutter(study.store, modality, settings)
+    cases = sorted(Cohort.read(study).shown, key=lambda case: case.row.line)
+    outcomes = cutter.outcomes(cases)
 
     def tile(case: Case) -> Tile:
-        origin, picture = read_origin(boxes, case.key), thumbnail(read_box(boxes, case.key))
-        return Tile(picture, case.caption, origin.source, origin.confidence, origin.notes)
+        if isinstance(outcome := outcomes[case.key], str):
+            return Tile("", case.caption, "not found", -1, [outcome])
+        origin, picture = outcome.record_as(Origin), thumbnail(cutter.box(outcome))
+        return Tile(
+            picture, case.caption, origin.source, origin.confidence, origin.notes, origin.centre_lps
+        )
 
+    tiles = map_tasks(tile, cases, "Drawing the contact sheet")
     write_contact_sheet(
         study.reports / "contact.html",
-        map_tasks(tile, cases, "Drawing the contact sheet"),
-        flat=len(read_box(boxes, cases[0].key).voxels) == 1,
+        tiles,
+        flat=MODALITIES[modality].flat,
         synthetic=any(case.row.synthetic for case in cases),
     )
-    study.write_metrics("contact", {"pictures": len(cases)})
+    study.write_metrics("contact", {"pictures": sum(bool(each.picture) for each in tiles)})

@@ -24,7 +24,11 @@ def run(study: Study, params: Params) -> None:
     source = find_source(study, params)
     print(f"Reading {source.sheet}", flush=True)
     checked = check_sheet(
-        source.sheet, params.cohort, study.store, source.scans, Use(params.evaluate.subgroups)
+        source.sheet,
+        params.cohort,
+        study.store,
+        source.scans,
+        Use(params.evaluate.subgroups, own=True),
     )
     for problem in by_cause(checked.problems):
         if not problem.fatal:
@@ -32,15 +36,16 @@ def run(study: Study, params: Params) -> None:
     stop_on(checked.problems, source.sheet.name)
 
     cases, included = checked.cohort.cases, checked.cohort.included
-    if not cases:
-        raise UserError("No row is both labelled and included, so there is nothing to train on.")
     ensure_split_file(study)
-    record_backbones(study, params)
+    if obstacle := _obstacle(study, params, labelled=bool(cases)):
+        print(f"Note: only the stage `contact` can run. {obstacle}")
+    write_json(study.obstacle, obstacle)
 
     write_json(study.cohort, checked.cohort)
     # Two narrower views of the cohort, for stages that a changed label must not rerun.
     write_json(study.inputs / "scans.json", [case.key for case in checked.cohort.scored])
-    write_json(study.inputs / "places.json", [(c.caption, c.row.synthetic) for c in cases])
+    places = [(case.key, case.caption, case.row.synthetic) for case in checked.cohort.shown]
+    write_json(study.inputs / "places.json", places)
     write_json(study.input_hashes, InputHashes.of(study, params, checked.cohort))
     write_plans(study, params)
     remove_leftovers(study, params)
@@ -62,3 +67,17 @@ def run(study: Study, params: Params) -> None:
         },
     }
     study.write_metrics("inputs", totals)
+
+
+def _obstacle(study: Study, params: Params, *, labelled: bool) -> str | None:
+    """What keeps training from starting. `resample` stops on it, so that `contact` need not."""
+    if not labelled:
+        return (
+            "No row is both labelled and included, so there is nothing to train on. Fill in the "
+            "sheet, or label the scans with `tmjoa review --reader NAME`."
+        )
+    try:
+        record_backbones(study, params)
+    except UserError as error:
+        return str(error)
+    return None

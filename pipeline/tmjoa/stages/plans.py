@@ -36,12 +36,9 @@ def all_plans(params: Params) -> Iterator[Plan]:
     modality = params.cohort.modality
     heads = {name: HEADS.module(each.pool) for name, each in params.experiments.items()}
     yield Plan("split", {"settings": params.split, "grades": params.cohort.grades})
-    yield Plan(
-        "resample",
-        {"modality": modality, "settings": params.resample},
-        [MODALITIES.module(modality)],
-    )
-    yield Plan("contact", {})
+    for stage in ("resample", "contact"):
+        arguments = {"modality": modality, "settings": params.resample}
+        yield Plan(stage, arguments, [MODALITIES.module(modality)])
     for name, slices in params.slices.items():
         yield Plan(f"slice@{name}", {"name": name, "settings": slices})
     for name in params.experiments:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 
+from tmjoa.errors import UserError
 from tmjoa.features.boxes import read_box, read_origin, store_boxes
 from tmjoa.params import ResampleSettings
 from tmjoa.store.case_folder import CaseFolder
+from tmjoa.store.files import read_json
 from tmjoa.study.cohort import Cohort, stop_on
 from tmjoa.study.layout import Study
 
 
 def run(study: Study, modality: str, settings: ResampleSettings) -> None:
+    if obstacle := read_json(study.obstacle):
+        raise UserError(obstacle)
     # Only the cases' keys are a dep, so moving the scans or changing a label reruns nothing.
     entries, problems = store_boxes(study.store, Cohort.read(study).scored, modality, settings)
     stop_on(problems, "The cohort")

@@ -1,6 +1,6 @@
 """A sheet's rows as cases: checked, and named by the content of their scans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,6 @@ from tmjoa.cohort.named import A_STUDY, Use
 from tmjoa.cohort.rows import Problem, Row, ScanInFile
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
-from tmjoa.imaging.files import scan_files
 from tmjoa.imaging.header import Header, read_header
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
@@ -21,15 +20,13 @@ from tmjoa.store.code import hash_code
 from tmjoa.store.entries import Entry, Store
 from tmjoa.store.files import from_json, read_json
 from tmjoa.store.hashing import hash_values
-from tmjoa.store.user_files import remembered_hashes
 from tmjoa.study.layout import Study
-
-FILE_COLUMNS = ("path", "landmarks", "mask")
+from tmjoa.study.reviewed import files_of, hash_files, with_reviews
 
 
 @dataclass(frozen=True)
 class Case:
-    """An included row, or one that is set aside, whose files are all there."""
+    """A row that is not excluded, and whose files are all there."""
 
     row: Row
     file_hashes: dict[str, str | None]  # by each of `FILE_COLUMNS`
@@ -57,6 +54,7 @@ class Cohort:
     cases: list[Case]  # in the order of their keys, which the sheet's order does not affect
     left_out: list[Row]  # excluded, unlabelled, set aside or incomplete
     aside: list[Case] = field(default_factory=list)  # those of them that are scored all the same
+    unlabelled: list[Case] = field(default_factory=list)  # and those that can only be looked at
 
     @classmethod
     def read(cls, study: Study) -> Cohort:
@@ -71,6 +69,11 @@ class Cohort:
     def scored(self) -> list[Case]:
         return [*self.cases, *self.aside]
 
+    @property
+    def shown(self) -> list[Case]:
+        """On the contact sheet, in an order that no label affects."""
+        return sorted([*self.scored, *self.unlabelled], key=lambda case: (case.key, case.caption))
+
 
 @dataclass(frozen=True)
 class CheckedSheet:
@@ -84,15 +87,12 @@ def check_sheet(
 ) -> CheckedSheet:
     """Read the sheet, and hash its scans and read their headers, but none of their voxels."""
     read = read_sheet(sheet, settings, use, scans=scans)
-    problems = list(read.problems)
-    files: dict[Path, list[Path]] = {}
-    for row in read.rows:
-        try:
-            paths = (path for path in files_of(row).values() if path and path not in files)
-            files |= {path: scan_files(path) for path in paths if path.exists()}
-        except UserError as error:
-            problems.append(Problem(row.line, str(error), fatal=row.included))
-    hashes = remembered_hashes(store, files)
+    hashes, faults = hash_files(read.rows, store)
+    read = with_reviews(sheet, read, hashes, settings)
+    in_use = {
+        row.line for row in read.rows if row.included or (read.awaits_labels and not row.exclude)
+    }
+    problems = read.problems + [Problem(r.line, why, r.line in in_use) for r, why in faults]
     headers = _headers(store, [row for row in read.rows if row.path in hashes], hashes)
     rows = [
         _with_scanner(row, headers[row.scan].scanner)
@@ -105,18 +105,18 @@ def check_sheet(
     if use.required is None and not any(problem.fatal for problem in problems):
         problems += check_clinical([row for row in rows if row.included], settings.clinical)
 
-    cases, aside, left_out = list[Case](), list[Case](), []
+    cohort = Cohort([], [])
     for row in rows:
-        sided, own = row.side or not MODALITIES[settings.modality].per_joint, files_of(row)
-        complete = sided and all(path in hashes for path in own.values() if path)
-        if complete and (row.included or (row.aside and not row.exclude)):
-            case = Case(row, {name: hashes[p] if p else None for name, p in own.items()})
-            (cases if row.included else aside).append(case)
-        if not (complete and row.included):
-            left_out.append(row)
-    for each in (cases, aside):
+        sided = row.side or not MODALITIES[settings.modality].per_joint
+        case = case_of(row, hashes) if sided and not row.exclude else None
+        if case:
+            kind = cohort.aside if row.aside else cohort.unlabelled
+            (cohort.cases if row.included else kind).append(case)
+        if not (case and row.included):
+            cohort.left_out.append(row)
+    for each in (cohort.cases, cohort.aside, cohort.unlabelled):
         each.sort(key=lambda case: (case.key, case.row.patient))
-    return CheckedSheet(rows, Cohort(cases, left_out, aside), problems)
+    return CheckedSheet(rows, cohort, problems)
 
 
 def _with_scanner(row: Row, scanner: str | None) -> Row:
@@ -124,8 +124,12 @@ def _with_scanner(row: Row, scanner: str | None) -> Row:
     return replace(row, scanner=scanner, further=further)
 
 
-def files_of(row: Row) -> dict[str, Path | None]:
-    return {name: getattr(row, name) for name in FILE_COLUMNS}
+def case_of(row: Row, hashes: Mapping[Path, str]) -> Case | None:
+    """None if one of its files is missing."""
+    own = files_of(row)
+    if not all(path in hashes for path in own.values() if path):
+        return None
+    return Case(row, {name: hashes[path] if path else None for name, path in own.items()})
 
 
 def stop_on(problems: Iterable[Problem], where: str) -> None:

@@ -100,7 +100,11 @@ def _changed(study: Study, params: Params, run: RunIdentity) -> str | None:
             return f"the files of the backbone {name} have changed"
     if source := present_source(study, params):
         checked = source.sheet.is_file() and check_sheet(
-            source.sheet, params.cohort, study.store, source.scans, Use(params.evaluate.subgroups)
+            source.sheet,
+            params.cohort,
+            study.store,
+            source.scans,
+            Use(params.evaluate.subgroups, own=True),
         )
         # An archived study, or one whose drive is not connected, has nothing to be compared with.
         if not (checked and any(row.path.exists() for row in checked.rows)):

@@ -67,6 +67,10 @@ class Study:
         return self.inputs / "hashes.json"
 
     @property
+    def obstacle(self) -> Path:
+        return self.inputs / "obstacle.json"
+
+    @property
     def run_identity(self) -> Path:
         return self.metrics / "identity.json"
 

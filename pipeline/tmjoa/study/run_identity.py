@@ -11,8 +11,9 @@ from tmjoa.params import Params
 from tmjoa.store.files import from_json, read_json, write_json
 from tmjoa.store.hashing import hash_file, hash_values
 from tmjoa.store.user_files import remembered_hashes
-from tmjoa.study.cohort import FILE_COLUMNS, Cohort
+from tmjoa.study.cohort import Cohort
 from tmjoa.study.layout import SCORES_FILE, Study
+from tmjoa.study.reviewed import FILE_COLUMNS
 from tmjoa.study.split_file import read_split_file
 
 

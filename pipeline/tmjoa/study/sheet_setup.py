@@ -37,6 +37,7 @@ class SheetState:
     rows: list[Row]
     problems: list[Problem]
     questions: list[Question]
+    awaits_labels: bool = False
 
     @property
     def ready(self) -> bool:
@@ -96,11 +97,13 @@ def sheet_state(study: Study) -> SheetState:
         mapping = {table.header[index]: names[index] for index in sorted(names)}
         questions = open_questions(table, settings)
         read = read_sheet(
-            source.sheet, settings, Use(params.evaluate.subgroups), scans=source.scans
+            source.sheet, settings, Use(params.evaluate.subgroups, own=True), scans=source.scans
         )
     except UserError as error:
         return SheetState(mapping, [], [Problem(None, str(error))], questions)
     problems = list(read.problems)
+    if read.awaits_labels:
+        return SheetState(mapping, read.rows, problems, questions, awaits_labels=True)
     labels = {row.label for row in read.rows if row.included}
     if labels != {0, 1} and not any(problem.fatal for problem in problems):
         message = "A study needs positive and negative cases, and the sheet does not give both."
@@ -168,7 +171,7 @@ def _fitted(settings: CohortSettings, table: Table) -> CohortSettings:
         if not theirs or mapped_columns(table.header, ours, theirs)
     }
     lost = [column_name(ours) or "" for ours in settings.columns.keys() - kept.keys()]
-    fitted = settings.model_copy(update={"columns": kept})
+    fitted = settings.model_copy(update={"columns": kept, "labels_from": None})
     if any(name.endswith("label") for name in lost):
         fitted = fitted.model_copy(update={"positive": None, "negative": None, "leave_out": ()})
     has_findings = any("finding" in name for name, _ in used_columns(table, fitted).all_pairs)

@@ -31,6 +31,7 @@ MODALITY = Modality(
     ),
     flat=True,
     merges_joints=True,
+    edges="RLSI",
     phantom=PhantomGenerator(
         "tmjoa.phantom.bone_scan",
         lambda settings: {"patients": settings.patients, "seed": settings.seed, "task": "body"},

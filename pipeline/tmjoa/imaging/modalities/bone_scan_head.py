@@ -7,6 +7,7 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.modality import Modality, PhantomGenerator
 from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.prepared import Prepared
+from tmjoa.imaging.volume import Volume
 from tmjoa.params import ResampleSettings
 
 ROWS = COLUMNS = 224  # of the crop, as in the bone-scan paper
@@ -33,6 +34,12 @@ def _cut(
     return crop_each([joint for each in placements for joint in each.each_joint()], crop)
 
 
+def _whole(path: Path, series: str | None, placement: Placement) -> Volume:
+    from tmjoa.imaging.planar.crops import whole_lateral
+
+    return whole_lateral(path, placement.side or "right", placement.frame)
+
+
 MODALITY = Modality(
     title="TMJ osteoarthritis on bone scans of the skull",
     cut=_cut,
@@ -43,6 +50,8 @@ MODALITY = Modality(
     ),
     flat=True,
     per_joint=True,
+    whole=_whole,
+    edges="PASI",
     phantom=PhantomGenerator(
         "tmjoa.phantom.bone_scan",
         lambda settings: {"patients": settings.patients, "seed": settings.seed, "task": "head"},

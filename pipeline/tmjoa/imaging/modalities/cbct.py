@@ -6,7 +6,10 @@ from pathlib import Path
 from tmjoa.imaging.modality import Modality, PhantomGenerator
 from tmjoa.imaging.placement import Missing, Placement
 from tmjoa.imaging.prepared import Prepared
+from tmjoa.imaging.volume import Volume
 from tmjoa.params import ResampleSettings
+
+WHOLE_VOXELS = 224  # a side
 
 
 def _cut(
@@ -16,6 +19,13 @@ def _cut(
     from tmjoa.imaging.read import read_volume
 
     return cut_joints(read_volume(path, series), placements, settings)
+
+
+def _whole(path: Path, series: str | None, placement: Placement) -> Volume:
+    from tmjoa.imaging.box import fit_whole
+    from tmjoa.imaging.read import read_volume
+
+    return fit_whole(read_volume(path, series), WHOLE_VOXELS)
 
 
 def _method(settings: ResampleSettings) -> str:
@@ -32,5 +42,6 @@ MODALITY = Modality(
     box_voxels=lambda settings: round(settings.box_mm / settings.spacing_mm) ** 3,
     method=_method,
     per_joint=True,
+    whole=_whole,
     phantom=PhantomGenerator("tmjoa.phantom.cbct", lambda settings: settings.model_dump()),
 )

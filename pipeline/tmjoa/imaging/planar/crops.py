@@ -20,7 +20,7 @@ from tmjoa.imaging.planar.masks import Mask
 from tmjoa.imaging.planar.presence import NO_PATIENT, is_regular, shows_anatomy
 from tmjoa.imaging.planar.silhouette import Silhouette, find_silhouette
 from tmjoa.imaging.planar.uptake import Uptake, read_uptake
-from tmjoa.imaging.volume import Side
+from tmjoa.imaging.volume import Side, Volume
 
 LATERALS: dict[Side, View] = {"left": "left lateral", "right": "right lateral"}
 
@@ -112,6 +112,15 @@ def crop_head(
         source_shape=(rows, columns),
         scan_identity=scan_identity(chosen.pixels),
         notes=_head_doubts(head if centre_px is None else None, box, (rows, columns)),
+    )
+
+
+def whole_lateral(path: Path, side: Side, frame: int | None) -> Volume:
+    """The view that `crop_head` would cut from, on its own pixels."""
+    with reading(path):
+        pixels = read_uptake(read_frame(path, frame, LATERALS[side])).pixels
+    return Volume(
+        _window(pixels, 0, float(np.percentile(pixels[pixels > 0], 99.5)))[None], np.eye(4)
     )
 
 

@@ -1,9 +1,9 @@
 # The stages of every study; edit params.yaml, not this file.
 #
-#   inputs -> resample -+-> slice -+-> embed -> train -+-> evaluate -> report
-#                       |          +-> finetune -------+
-#                       +-> split -> (train, finetune, evaluate)
-#                       +-> contact
+#   inputs -+-> resample -+-> slice -+-> embed -> train -+-> evaluate -> report
+#           |             |          +-> finetune -------+
+#           |             +-> split -> (train, finetune, evaluate)
+#           +-> contact
 #
 # Each stage depends on its plan, which `inputs` writes: its settings and a hash of its code.
 # `persist` on the metrics turns off DVC's run cache, which would copy pictures and ids into the
@@ -21,7 +21,7 @@ stages:
 
   resample:
     cmd: python -m tmjoa.stages resample
-    deps: [data/inputs/plans/resample.json, data/inputs/scans.json]
+    deps: [data/inputs/plans/resample.json, data/inputs/scans.json, data/inputs/obstacle.json]
     outs:
       - features/volumes: {cache: false}
     metrics:
@@ -41,7 +41,7 @@ stages:
 
   contact:
     cmd: python -m tmjoa.stages contact
-    deps: [data/inputs/plans/contact.json, data/inputs/places.json, features/volumes]
+    deps: [data/inputs/plans/contact.json, data/inputs/places.json]
     outs:
       - reports/contact.html: {cache: false}
     metrics:

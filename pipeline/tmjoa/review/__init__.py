@@ -1,0 +1,1 @@
+"""`tmjoa review`: a local page to check, read and inspect joints."""
