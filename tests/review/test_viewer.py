@@ -26,7 +26,8 @@ CASES = {
 }
 # The middle of what is white in a plane, as shares of its width and height.
 WHITE = """(canvas) => {
-  const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const { width, height } = canvas;
+  const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
   const white = [...Array(width * height).keys()].filter((n) => data[4 * n] > 250);
   const mean = (of) => white.reduce((sum, n) => sum + of(n), 0) / white.length + 0.5;
   return [mean((n) => n % width) / width, mean((n) => Math.floor(n / width)) / height];
@@ -37,7 +38,7 @@ WHITE = """(canvas) => {
 def beads(tmp_path_factory, checkpoints):
     folder, rows, places = tmp_path_factory.mktemp("beads"), [], {}
     for number, (name, (side, mirrored, angles)) in enumerate(CASES.items()):
-        joint, turn = make_joint(1, number, side, []), np.diag([-1.0 if mirrored else 1, 1, 1, 1])
+        joint, turn = make_joint(1, number, side, []), np.diag([-1 if mirrored else 1, 1, 1, 1.0])
         turn[:3, :3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix() @ turn[:3, :3]
         affine = turn @ joint.affine
         places[name] = BEAD_MM * [-1 if mirrored else 1, 1, 1]
@@ -105,7 +106,6 @@ def test_the_planes_follow_the_condyles_axis():
         errors.append(
             axis_turn_deg(box) - math.degrees(draw_patient(4, number).anatomy.axis_turn_rad)
         )
-    print(errors)
     assert np.abs(errors).max() < 9  # the head itself is turned by up to 6 degrees
 
 
