@@ -12,6 +12,7 @@ from tests.review.driving import choose, expect_message, study_of
 from tests.studies.harness import read_rows
 from tmjoa.imaging.box import cut_joint
 from tmjoa.imaging.condyle_axis import axis_turn_deg
+from tmjoa.imaging.read import read_volume
 from tmjoa.imaging.volume import Volume
 from tmjoa.phantom import bone_scan
 from tmjoa.phantom.cbct import draw_patient, make_joint
@@ -59,41 +60,46 @@ def beads(tmp_path_factory, checkpoints):
         yield study, address, places
 
 
-def click_on_white(page, plane):
+def click(page, plane, shares=None):
+    """By default, on the bead."""
     canvas = page.locator(".plane canvas").nth(plane)
-    (u, v), size = canvas.evaluate(WHITE), canvas.bounding_box()
+    (u, v), size = shares or canvas.evaluate(WHITE), canvas.bounding_box()
     canvas.click(position={"x": u * size["width"], "y": v * size["height"]})
     return u, v
 
 
-@pytest.mark.parametrize("whole", [False, True])
-@pytest.mark.parametrize("name", CASES)
-def test_a_click_lands_on_its_place_in_the_scan(beads, tab, name, whole):
-    study, address, places = beads
-    page = tab(address)
-    choose(page, f"{name} one")
-    if whole:
-        page.keyboard.press("w")
-        page.get_by_role("button", name="Whole scan", pressed=True).wait_for()
-    for key in ("p", "p", "ArrowUp", "ArrowUp", "ArrowUp", *",,,,,,,,,"[: 9 if whole else 4]):
-        page.keyboard.press(key)  # off the bead's middle, and so dark that only it is white
-    page.keyboard.press(">")
-    page.keyboard.press(">")
-    page.keyboard.press(">")
-    page.keyboard.press(">")
-    u, v = click_on_white(page, 0)
-    assert u > 0.5 > v
-    letters = [
-        page.locator(f".plane .{edge}").all_inner_texts() for edge in ("left", "right", "top")
-    ]
-    assert letters == [["R", "A", "R"], ["L", "P", "L"], ["A", "S", "S"]]
-    click_on_white(page, 1)
+def saved_centre(page, study):
     page.keyboard.press("c")
     expect_message(page, "Saved.")
     entry = read_rows(study.sheet.with_name("sheet-checks.csv"))[-1]
     page.keyboard.press("u")
     expect_message(page, "Undone.")
-    assert math.dist([float(entry[axis]) for axis in "xyz"], places[name]) < 0.5
+    return [float(entry[axis]) for axis in "xyz"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_click_lands_on_its_place_in_the_scan(beads, tab, name):
+    study, address, places = beads
+    page = tab(address)
+    choose(page, f"{name} one")
+    for key in ("p", "p", "ArrowUp", "ArrowUp", "ArrowUp", *",,,,>>>>"):
+        page.keyboard.press(key)  # off the bead's middle, and so dark that only it is white
+    u, v = click(page, 0)
+    assert u > 0.5 > v
+    letters = [
+        page.locator(f".plane .{side}").all_inner_texts() for side in ("left", "right", "top")
+    ]
+    assert letters == [["R", "A", "R"], ["L", "P", "L"], ["A", "S", "S"]]
+    click(page, 1)
+    assert math.dist(saved_centre(page, study), places[name]) < 0.5
+
+    page.keyboard.press("w")
+    page.get_by_role("button", name="Whole scan", pressed=True).wait_for()
+    field_mm = np.ptp(
+        read_volume(study.sheet.with_name(f"{list(CASES).index(name)}.nii")).bounds_lps, 0
+    ).max()
+    click(page, 0, tuple(0.5 + BEAD_MM[:2] / field_mm))
+    assert math.dist(saved_centre(page, study), places[name]) < 0.5
 
 
 def test_the_planes_follow_the_condyles_axis():

@@ -32,12 +32,14 @@ def click(page, plane, u, v):
 def test_locate_correct_read_train_and_inspect(tmp_path, checkpoints, tab):
     rows = write_cohort(tmp_path, patients=15, seed=4, heads=1)
     truth = {(row["patient"], row["side"]): row["label"] for row in rows}
-    # The first patient's left joint is so blurred that it is not found.
+    # The first patient's left joint is wiped out, and so is not found.
     head = make_head(4, 0)["left"]
     places = np.einsum("ab,bkji->kjia", head.affine[:3, :3], np.indices(head.voxels.shape)[::-1])
-    near = np.linalg.norm(places + head.affine[:3, 3] - head.centre_lps, axis=-1) < 17
+    near = np.linalg.norm(places + head.affine[:3, 3] - head.centre_lps, axis=-1) < 28
     voxels = head.voxels.copy()
-    voxels[near] = np.random.default_rng(0).permutation(voxels[near])
+    voxels[near] = (
+        np.random.default_rng(0).permutation(voxels[near]) // 4 + np.median(voxels[near]) * 0.75
+    )
     write_scan(tmp_path / rows[0]["path"], voxels, head.affine)
 
     run("tmjoa", "init", "study", "--cohort", "scans", cwd=tmp_path)

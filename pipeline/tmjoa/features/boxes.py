@@ -74,9 +74,16 @@ class Cutter:
         return [
             self.store.put(self.key(case), {FILE: box_to_bytes(result.box)}, result.origin)
             if isinstance(result, Prepared)
-            else result.reason
+            else self.store.put(hash_values("failed", self.key(case)), {}, result.reason).record
             for case, result in zip(cases, results, strict=True)
         ]
+
+    def last_outcome(self, case: Case) -> Entry | str | None:
+        """At once and unverified, for a list. A stage tries a case again that has failed."""
+        if entry := self.store.unverified(self.key(case)):
+            return entry
+        failure = self.store.unverified(hash_values("failed", self.key(case)))
+        return failure.record_as(str) if failure else None
 
     def box(self, entry: Entry) -> Volume:
         return read_box_file(self.store.path(entry, FILE))

@@ -72,10 +72,8 @@ class Joints:
 
     def known(self, case: Case) -> Entry | str | None:
         """Its box or the reason why it has none, if that takes no work to tell."""
-        if case.key not in self._outcomes and (
-            entry := self.cutter.store.unverified(self.cutter.key(case))
-        ):
-            self._outcomes[case.key] = entry
+        if case.key not in self._outcomes and (last := self.cutter.last_outcome(case)):
+            self._outcomes[case.key] = last
         return self._outcomes.get(case.key)
 
     def outcome(self, case: Case, verdicts: Mapping[str, Verdict]) -> Entry | str:
