@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadscope
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadscope
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,8 @@ import pytest
 from tests.studies.harness import Driven, phantom_sheet, run, tiny_params
 from tmjoa.store.code import PACKAGE
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.usefixtures("put_back")
 
 TOY_HEAD = """

@@ -11,6 +11,8 @@ from tmjoa.inference.explain import explain
 from tmjoa.inference.model import Model
 from tmjoa.store.case_folder import CaseFolder
 
+pytestmark = pytest.mark.slow
+
 PATIENTS = 14
 
 
@@ -73,7 +75,6 @@ def test_a_blends_map_is_made_of_its_members_and_the_report_shows_it(study):
     assert "Where both looks" in (study.root / "reports" / "index.html").read_text()
 
 
-@pytest.mark.slow
 def test_a_new_label_computes_no_feature_and_a_new_scan_only_its_own(study, put_back, tmp_path):
     before = study.entries()
     study.edit_sheet(

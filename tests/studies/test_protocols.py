@@ -13,6 +13,8 @@ from tmjoa.phantom import bone_scan
 from tmjoa.stats.roc import auc
 from tmjoa.study.recipes import recipe_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, checkpoints):
@@ -148,7 +150,6 @@ def test_a_bone_scan_study_runs_on_the_same_stages(tmp_path, checkpoints):
     assert [type(result) for result in results] == [Refusal, Refusal]
 
 
-@pytest.mark.slow
 def test_a_whole_body_study_runs_from_its_recipe(tmp_path):
     rows = bone_scan.write_cohort(tmp_path, patients=40, seed=0, task="body")
     sheet = write_rows(tmp_path / "sheet.csv", rows)

@@ -9,7 +9,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from tests.studies.harness import Driven, logistic_params, read_rows, run, write_rows
 from tmjoa.phantom.cbct import write_cohort
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("targets")]
+pytestmark = pytest.mark.slow
 
 SCALE = ["none", "moderate", "severe"]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import batched, islice
 from pathlib import Path
 
 from tmjoa.errors import UserError
@@ -12,7 +13,8 @@ from tmjoa.imaging.volume import Side
 from tmjoa.inference.bundle import Bundle
 from tmjoa.inference.clinical import clinical_doubts
 from tmjoa.inference.model import Model
-from tmjoa.parallel import map_tasks
+from tmjoa.nets.device import announce_device, cores_shared
+from tmjoa.parallel import map_here, map_tasks
 from tmjoa.progress import track
 from tmjoa.stats.clinical import Values
 
@@ -71,13 +73,20 @@ def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scor
             here / request.scan, request.series, request.placements, bundle.resample
         )
 
-    def prepared() -> Iterator[list[Prepared | Missing]]:
-        for first in range(0, len(requests), SCANS_AT_ONCE):
-            yield from map_tasks(prepare, requests[first : first + SCANS_AT_ONCE], None)
+    def scored() -> Iterator[list[Scored | Refusal]]:
+        for batch in batched(requests, SCANS_AT_ONCE, strict=False):
+            by_request = map_tasks(prepare, batch, None)
+            cases = [
+                (request.scan, case, values)
+                for request, own in zip(batch, by_request, strict=True)
+                for case, values in zip(own, request.values_of(own), strict=True)
+            ]
+            with cores_shared(len(cases)) as threads:
+                results = iter(map_here(lambda each: _score(model, *each), cases, None, threads))
+            yield from (list(islice(results, len(own))) for own in by_request)
 
-    for request, cases in zip(track(requests, "Scoring"), prepared(), strict=True):
-        pairs = zip(cases, request.values_of(cases), strict=True)
-        yield [_score(model, request.scan, *pair) for pair in pairs]
+    announce_device()
+    return iter(track(scored(), "Scoring", len(requests)))
 
 
 def _score(model: Model, scan: Path, case: Prepared | Missing, values: Values) -> Scored | Refusal:
