@@ -36,7 +36,7 @@ training:                 # shared by all experiments; each may set its own valu
   batch_size: 8
   patience: 10            # epochs without a better validation AUC before stopping
   dropout: 0.3
-  views: 4                # stored versions of each slice: the plain one and augmented ones
+  views: 2                # stored versions of each slice: the plain one and augmented ones
 
 heads:                    # experiments on a frozen backbone, one line each
   attention: {slices: axial, backbone: small, pool: attention, lr: 5e-4, views: 1}
@@ -47,7 +47,7 @@ heads:                    # experiments on a frozen backbone, one line each
   logistic: {slices: planes, backbone: small, pool: logistic}
 
 finetunes:                # experiments that also train the backbone's last `blocks` blocks
-  finetune: {slices: axial, backbone: small, blocks: 2, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
+  finetune: {slices: axial, backbone: small, blocks: 1, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
 auto: true                # adds the model `auto`, which weights the experiments on validation

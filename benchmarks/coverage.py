@@ -83,7 +83,7 @@ def grade_coverage(patients: int, studies: int, signal: float = 0.8) -> tuple[fl
         severity = _pairs(random, size, 0.7)
         seen = signal * severity + math.sqrt(1 - signal**2) * _pairs(random, size, 0.4)
         first, second = np.digitize([severity, seen], GRADE_CUTS)
-        return grade_agreement(first, second, np.arange(2 * size) // 2, len(GRADE_CUTS) + 1)
+        return grade_agreement(first, second, np.arange(2 * size) // 2, range(len(GRADE_CUTS) + 1))
 
     truth, found = study(200_000), [study(patients) for _ in range(studies)]
     kappa = np.mean([each.kappa.low <= truth.kappa.value <= each.kappa.high for each in found])

@@ -91,7 +91,7 @@ def test_findings_in_columns_of_either_side_with_empty_cells(read):
 
 def test_findings_keep_their_own_ones_and_zeros_under_graded_labels(read):
     rows, _ = read(
-        "label,erosion,cyst", "2,1,2", "0,0,1", positive=[2], findings=["erosion", "cyst"]
+        "label,erosion,cyst", "2,1,2", "0,0,0", positive=[2], findings=["erosion", "cyst"]
     )
     assert [list(row.findings.values()) for row in rows] == [[1, 1], [0, 0]]
 
@@ -167,3 +167,35 @@ def test_a_whole_patient_takes_the_worse_joint(read):
     settings = {"modality": "bone-scan-body", "grade": "grade", "findings": ["cyst"]}
     rows, _ = read(header, "1,0,severe,mild,0,1", "0,0,none,,0,", sided=False, **settings)
     assert [(row.grade, row.findings["cyst"]) for row in rows] == [("severe", 1), (None, None)]
+
+
+@pytest.mark.parametrize("cell", ["mild erosion", "erosoin", "no erosion", "not assessable", "?"])
+def test_a_list_that_may_mean_a_finding_or_none_is_asked_about(read, cell):
+    lines = ("label,findings", "1,Erosions and cyst", "1,ankylosis", f"1,{cell}")
+    rows, problems = read(*lines, findings=["erosion", "cyst"])
+    assert [list(row.findings.values()) for row in rows] == [[1, 1], [0, 0], [None, None]]
+    assert [problem[:12] for problem in problems] == ["row 4: lists"]
+
+
+def test_remarks_are_no_list_of_findings(read):
+    _, problems = read("label,Comment", "1,erosion", "1,motion", "0,rescan", findings=["erosion"])
+    assert problems[0].startswith("The sheet has no column 'erosion'")
+
+
+def test_one_odd_cell_does_not_recode_a_finding(read):
+    rows, problems = read("label,cyst", "2,1", "0,0", "2,2", positive=[2], findings=["cyst"])
+    assert [row.findings["cyst"] for row in rows] == [1, 0, None]
+    assert problems[0].startswith("row 4: cyst '2' is not understood")
+
+
+def test_a_target_needs_both_sides_and_rows_that_have_them(read):
+    _, problems = read("R label,L label,R cyst,L cysts", "1,0,1,0", sided=False, findings=["cyst"])
+    assert "for the right joint, and not for the left" in problems[0]
+    settings = {"modality": "bone-scan-body", "findings": ["cyst"]}
+    assert "one side each" in read("label,R cyst,L cyst", "1,1,0", sided=False, **settings)[1][0]
+
+
+def test_plus_and_minus_are_yes_and_no_and_binary_readers_give_no_grades(read):
+    settings = {"positive": [1], "negative": [0], "grade": "grade", "clinical": ["click"]}
+    rows, _ = read("label,grade,reader_a,click", "1,1,1,+", "0,0,0,-", **settings)
+    assert [(row.further["click"], row.reader_grades) for row in rows] == [("yes", {}), ("no", {})]

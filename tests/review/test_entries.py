@@ -102,7 +102,7 @@ def test_a_reader_is_sent_no_id_label_or_other_answer(scans, tmp_path, checkpoin
         assert {
             ask(address, path)[0] for path in ("check", "disagreements", "inspect", "heat")
         } == {404}
-    readings = read_rows(study.sheet.with_name("sheet-readings.csv"))
+    readings = read_rows(study.sheet.with_name("review-readings.csv"))
     orders = [
         [row["joint"] for row in readings if row["reader"] == name]
         for name in ("CANARY other", "Ann")
@@ -129,7 +129,7 @@ def test_no_confirmed_entry_is_lost_or_doubled(study, tab):
         assert page.inner_text("#progress") == "3 of 6 read"
         press(page, "u")
         assert page.inner_text("#progress") == "2 of 6 read"
-    readings = read_rows(study.sheet.with_name("sheet-readings.csv"))
+    readings = read_rows(study.sheet.with_name("review-readings.csv"))
     assert [row["action"] for row in readings] == ["read", "unreadable", "read", "undo"]
     assert [readings[2][name] for name in ("who", "grade", "finding erosion")] == [
         "Ann",
@@ -153,7 +153,7 @@ def test_two_servers_and_a_repeated_request_enter_each_once(study):
         with ThreadPoolExecutor(12) as pool:
             list(pool.map(lambda pair: answer(*pair, "positive"), work))
         assert [ask(one, "undo-answer", {"entry": "e00000000"})[0] for _ in range(2)] == [200, 200]
-    actions = [row["action"] for row in read_rows(study.sheet.with_name("sheet-readings.csv"))]
+    actions = [row["action"] for row in read_rows(study.sheet.with_name("review-readings.csv"))]
     assert actions == ["read"] * 12 + ["undo"]
 
 
@@ -166,7 +166,7 @@ def test_labels_wait_for_a_consensus_and_readers_enter_the_statistics(study, tab
                 answer(address, joint, odd, "severe")
     rows, notes = taken_in(study)
     (open_row,) = (row for row in rows if row.label is None)
-    assert f"until the readers agree: row {open_row.line}" in notes
+    assert f"complete and agree: row {open_row.line}" in notes
     assert open_row.readers == {"reader_a": 1, "reader_b": 0}
     assert open_row.reader_grades == {"reader_a": "severe", "reader_b": "mild"}
     assert sum(row.label for row in taken_in(study, labels_from="A")[0]) == 1
@@ -194,7 +194,7 @@ def test_users_text_stays_text_and_a_replaced_scans_entry_is_reported(
         page.keyboard.press("Enter")
         expect_message(page, "last one")
         assert f"={SCRIPT}" in page.inner_text("#panel")
-    file = study.sheet.with_name("sheet-checks.csv")
+    file = study.sheet.with_name("review-checks.csv")
     assert read_rows(file)[0]["reason"] == f"'={SCRIPT}"
     file.write_text(file.read_text().replace(",", ";"), encoding="utf-16")  # as Excel may save it
     assert taken_in(study)[0][0].exclude == f"={SCRIPT}"
@@ -203,7 +203,7 @@ def test_users_text_stays_text_and_a_replaced_scans_entry_is_reported(
     (row,), notes = taken_in(study)
     assert row.exclude is None
     assert (
-        "Not applied, since the scan has been replaced: the entries in sheet-checks.csv for row 2"
+        "was replaced or its `mirrored` changed: the entries in review-checks.csv for row 2"
         in notes
     )
 
@@ -213,7 +213,10 @@ def test_a_sheet_made_from_a_folder_gives_each_person_one_id(scans, tmp_path):
         "left/P01_2019": "P01",
         "left/P01_2021": "P01",
         "0042L": "0042",
-        "oa/sub-7/visit 2/left": "sub-7",
+        "L_003": "003",
+        "P02left": "P02",
+        "kim_L": "kim",
+        "oa/sub-7/visit 2/left": "7",
     }
     suffix = "".join(scans[1]["path"].suffixes)
     for name in names:
@@ -222,3 +225,16 @@ def test_a_sheet_made_from_a_folder_gives_each_person_one_id(scans, tmp_path):
     rows = read_rows(sheet_for(tmp_path, MODALITIES["cbct"]))
     assert {row["path"].removesuffix(suffix): row["patient"] for row in rows} == names
     assert {row["side"] for row in rows} == {"left"}
+
+
+def test_an_answer_is_open_again_once_the_study_asks_for_more(study):
+    with review_server(study.root, "--reader", "a") as address:
+        answer(address, listed(address, "read")[0], "positive")
+    study.set("cohort.findings", ["erosion", "cyst"])
+    with review_server(study.root, "--reader", "a") as address:
+        assert [joint["answer"] for joint in listed(address, "read")] == [None] * 6
+    assert [row.grade for row in taken_in(study, grades=[0, 1, 2])[0]] == [None] * 6
+    study.edit_sheet(lambda rows: [row.update(mirrored="yes") for row in rows])
+    rows, notes = taken_in(study)
+    assert [row.label for row in rows] == [None] * 6
+    assert "Not applied" in notes

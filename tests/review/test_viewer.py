@@ -71,7 +71,7 @@ def click(page, plane, shares=None):
 def saved_centre(page, study):
     page.keyboard.press("c")
     expect_message(page, "Saved.")
-    entry = read_rows(study.sheet.with_name("sheet-checks.csv"))[-1]
+    entry = read_rows(study.sheet.with_name("review-checks.csv"))[-1]
     page.keyboard.press("u")
     expect_message(page, "Undone.")
     return [float(entry[axis]) for axis in "xyz"]
@@ -131,7 +131,7 @@ def test_a_bone_scan_has_one_plane_and_a_click_gives_its_pixel(tmp_path, checkpo
                 page.keyboard.press("c")
                 expect_message(page, "Saved.")
                 page.evaluate("document.getElementById('message').textContent = ''")
-    entries = read_rows(study.sheet.with_name("sheet-checks.csv"))
+    entries = read_rows(study.sheet.with_name("review-checks.csv"))
     (left, left_face, right, right_face) = (float(entry["x"]) for entry in entries)
     assert left_face < left - 5
     assert right_face > right + 5

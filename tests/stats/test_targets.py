@@ -23,7 +23,7 @@ from tmjoa.stats.ordinal import decide_grade
 @given(st.integers(0, 1000), st.integers(2, 6))
 def test_kappa_is_scikit_learns(seed, grades):
     first, second = np.random.default_rng(seed).integers(grades, size=(2, 30))
-    found, scale = grade_agreement(first, second, np.arange(30) // 2, grades), range(grades)
+    found, scale = grade_agreement(first, second, np.arange(30) // 2, range(grades)), range(grades)
     theirs = cohen_kappa_score(first, second, labels=scale, weights="quadratic")
     assert found.kappa.value == pytest.approx(theirs, abs=1e-12)
     assert found.error.value == pytest.approx(mean_absolute_error(first, second))

@@ -10,6 +10,7 @@ from tmjoa.api.models import bundle_folder, require_clinical, sheet_settings
 from tmjoa.api.predict import requests_for
 from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.named import Use
+from tmjoa.cohort.reviews import CONSENSUS
 from tmjoa.cohort.rows import Problem, group_rows, listing
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
@@ -31,6 +32,7 @@ from tmjoa.stats.estimate import Figures
 from tmjoa.stats.targets import TargetScores
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
+from tmjoa.study.reviewed import has_reviews
 from tmjoa.study.run_identity import cohort_hash
 from tmjoa.study.same_scans import same_scan_problems
 
@@ -74,8 +76,10 @@ def validate(
             cohort,
             store,
             Path(scans) if scans else None,
-            Use(subgroups, [*bundle.clinical_columns, *subgroups]),
+            Use(subgroups, [*bundle.clinical_columns, *subgroups], own=has_reviews(sheet)),
         )
+    if checked.cohort.reviewed:
+        cohort = cohort.model_copy(update={"labels_from": cohort.labels_from or CONSENSUS})
     seen = set(bundle.trained_on)
     trained = [Problem(c.row.line, TRAINED) for c in checked.cohort.cases if c.scan_hash in seen]
     stop_on(checked.problems + trained, sheet.name)

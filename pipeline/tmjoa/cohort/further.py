@@ -7,7 +7,7 @@ from tmjoa.cohort.columns import FURTHER, column_name
 from tmjoa.cohort.named import DESCRIBING, Use, further_names
 from tmjoa.cohort.records import Record
 from tmjoa.cohort.rows import Problem, Value
-from tmjoa.cohort.values import FLAGS, fold, looks_numeric, number_parser
+from tmjoa.cohort.values import DASHES, FLAGS, fold, looks_numeric, number_parser
 from tmjoa.params import CohortSettings
 
 YES_NO = {True: "yes", False: "no"}
@@ -31,8 +31,17 @@ def read_further(
             record.values.setdefault("further", {})[name] = value
 
 
-def value_parser(cells: Counter[str], delimiter: str | None = None) -> Callable[[str], Value]:
+def value_parser(
+    cells: Counter[str], delimiter: str | None = None
+) -> Callable[[str], Value | None]:
     """For one column: of yes and no, of numbers if most cells are, and otherwise of categories."""
+    if "+" in cells and cells.keys() <= {"+", *DASHES}:
+        return lambda cell: YES_NO[cell == "+"]
+    if cells.keys() & DASHES:  # which elsewhere stand for an empty cell
+        parse = value_parser(
+            Counter({c: n for c, n in cells.items() if c not in DASHES}), delimiter
+        )
+        return lambda cell: None if cell in DASHES else parse(cell)
     spellings = {fold(cell) for cell in cells}
     if spellings <= FLAGS.keys() and not spellings <= {"0", "1", "f", "t"}:
         return lambda cell: YES_NO[FLAGS[fold(cell)]]

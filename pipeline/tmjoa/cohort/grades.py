@@ -1,10 +1,11 @@
 """The order of a study's grades."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from tmjoa.cohort.rows import listing
-from tmjoa.cohort.values import NUMBER, SCALES, grade_key
+from tmjoa.cohort.values import LABELS, NUMBER, SCALES, grade_key
+from tmjoa.params import CohortSettings
 
 MAX_GRADES = 12
 WIDEST_STEP = 2  # between neighbouring numbers; a 9 after a 3 is more likely a code for "unknown"
@@ -27,6 +28,12 @@ def in_order(grades: Iterable[str | None], listed: Sequence[str | int] = ()) -> 
         if found <= set(scale):
             return [grade for grade in dict.fromkeys(scale) if grade in found]
     raise ValueError(f"the order of {listing(map(repr, sorted(found)), MAX_GRADES)} is not known")
+
+
+def cuts_the_label(grades: Collection[str], settings: CohortSettings) -> bool:
+    """Whether the label's values are these grades, and not just ones and zeros beside them."""
+    coded = {grade_key(str(v)) for v in (*(settings.positive or ()), *(settings.negative or ()))}
+    return any(value in grades for value in coded - LABELS.keys())
 
 
 def strays(grades: Iterable[str], listed: Sequence[str | int]) -> set[str]:

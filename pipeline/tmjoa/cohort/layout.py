@@ -7,6 +7,7 @@ from tmjoa.cohort.advice import how_to_set
 from tmjoa.cohort.columns import (
     FINDING,
     FINDING_LIST,
+    FURTHER,
     find_columns,
     header_key,
     is_ignored,
@@ -17,7 +18,7 @@ from tmjoa.cohort.columns import (
 from tmjoa.cohort.further import read_further
 from tmjoa.cohort.named import A_STUDY, Columns, Use, named_columns
 from tmjoa.cohort.records import Record, read_records
-from tmjoa.cohort.rows import Problem
+from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
 from tmjoa.cohort.targets import READER_GRADE, read_targets
 from tmjoa.cohort.unread import Doubt, explain, find_doubts, list_unread
@@ -68,6 +69,9 @@ def find_in_use(
     # Where the findings give the label, a column of theirs for each side makes two joints of a row.
     by_findings = bool(settings.rule) and "side" not in columns
     marks = ("label", "path", *[FINDING, FINDING_LIST] * by_findings)
+    marks += (FURTHER,) * (
+        not mapping_required and use.required is not None and "side" not in columns
+    )
     used = _by_side(columns | named, marks, per_joint=MODALITIES[settings.modality].per_joint)
     if "label" in columns and "label" not in used.shared:
         message = "The labels come from the left and right columns, so `label` is not read."
@@ -75,6 +79,13 @@ def find_in_use(
     elif settings.rule and "label" in dict(used.pairs):
         message = "The labels come from the findings, by `cohort.rule`, and not from `label`."
         problems.append(Problem(None, message, fatal=False))
+    unplaced = {i for n, i in named.items() if READER_GRADE not in n} - {
+        i for _, i in used.all_pairs
+    }
+    if unplaced and use.required is None:
+        headers = listing(repr(table.header[index]) for index in sorted(unplaced))
+        fix = "Give the label for each side too, or a row for each joint with its `side`."
+        problems.append(Problem(None, f"{headers} are for one side each, and no row is. {fix}"))
     return used, problems + faults
 
 

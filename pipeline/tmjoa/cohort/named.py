@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from tmjoa.cohort import dc_tmd
 from tmjoa.cohort.advice import how_to_set
 from tmjoa.cohort.columns import (
     FINDING,
@@ -14,9 +15,10 @@ from tmjoa.cohort.columns import (
     mapped_columns,
     split_side,
 )
+from tmjoa.cohort.findings import NO_FINDING, is_item, listed_items
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
-from tmjoa.cohort.values import grade_key, split_findings
+from tmjoa.cohort.values import EMPTY
 from tmjoa.params import CohortSettings
 
 Columns = dict[str, int]  # each column's index by our name; a side's own is `left_NAME`
@@ -63,6 +65,14 @@ def named_columns(
             if rivals:
                 message = f"The sheet has several columns named {name!r}. Keep one."
                 problems.append(Problem(None, message, use.needs(name)))
+        for side, other in (("left", "right"), ("right", "left")):
+            if list(places) == [f"{side}_x"] and any(
+                split_side(h)[0] == other for h in table.header
+            ):
+                message = f"The sheet has {name!r} for the {side} joint, and not for the {other}."
+                problems.append(
+                    Problem(None, f"{message} Give both columns one name.", use.needs(name))
+                )
         return bool(places)
 
     absent = [settings.grade] if settings.grade and not find(settings.grade, GRADE) else []
@@ -85,15 +95,19 @@ def named_columns(
 
 
 def _list_of_findings(table: Table, names: Sequence[str]) -> Columns:
-    """The one column, or pair of columns, whose cells list the most of these findings."""
-    wanted = {grade_key(name) for name in names}
-    named = {
-        index: {item for row in table.rows for item in split_findings(row[index])} & wanted
-        for index in range(len(table.header))
-        if not all(name.isdecimal() for name in wanted) or "finding" in table.title(index).lower()
-    }
-    most = max(map(len, named.values()), default=0)
-    rests = {split_side(table.header[i])[1] for i, own in named.items() if own and len(own) == most}
+    """The one column, or pair of columns, that lists these findings. Remarks only mention them."""
+
+    def is_list(index: int) -> bool:
+        items = [
+            item for row in table.rows for item in listed_items(row[index]) - NO_FINDING - EMPTY
+        ]
+        ours = [any(is_item(item, name) for name in names) for item in items]
+        known = sum(own or dc_tmd.is_known(item) for own, item in zip(ours, items, strict=True))
+        named = "finding" in table.title(index).lower()
+        in_words = not all(name.isdecimal() for name in names)
+        return any(ours) and (named or (in_words and 2 * known > len(items)))
+
+    rests = {split_side(text)[1] for index, text in enumerate(table.header) if is_list(index)}
     return {
         f"{side}_{FINDING_LIST}" if side else FINDING_LIST: index
         for index, (side, rest) in enumerate(map(split_side, table.header))

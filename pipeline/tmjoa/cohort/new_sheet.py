@@ -1,11 +1,12 @@
 """A first sheet for a folder of scans: a row for each joint, and no labels."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from tmjoa.cohort.folders import scans_in
-from tmjoa.cohort.side_names import TRAILING_LETTER, named_side, shows_one_joint
+from tmjoa.cohort.side_names import named_side, shows_one_joint
 from tmjoa.cohort.table import write_csv
 from tmjoa.errors import UserError
 from tmjoa.imaging.header import read_header
@@ -14,8 +15,9 @@ from tmjoa.imaging.placement import SIDES
 from tmjoa.parallel import map_tasks
 
 NAME = "tmjoa-sheet.csv"
-# Up to the end of the first word with a digit: P01 of P01_2019_left, and sub-01 of sub-01_ses-2.
-NUMBERED = re.compile(r".*?\d[^\W_]*")
+NUMBERED = re.compile(r"[^\W\d_]*\d+")  # such as P01 in P01pre
+SIDE_WORD = re.compile(r"left|right|(?<![^\W\d_])(l|r|lt|rt)(?![^\W\d_])", re.IGNORECASE)
+MOST_SCANS = 8  # of one person; a number that more scans share is a year or a visit
 
 
 def sheet_for(folder: Path, modality: Modality) -> Path:
@@ -54,10 +56,17 @@ def _patients(scans: Sequence[Path], folder: Path) -> list[str]:
     """The id in each scan's header or, where anonymising has made those alike, in its path."""
     ids = map_tasks(_header_id, scans, None)
     telling = len(set(filter(None, ids))) > 1
-    return [
-        own if own and telling else _named_patient(scan.relative_to(folder))
-        for own, scan in zip(ids, scans, strict=True)
-    ]
+    paths = [scan.relative_to(folder) for scan in scans]
+    texts = [SIDE_WORD.sub(" ", str(p.with_name(p.name.partition(".")[0]))) for p in paths]
+    numbers = [NUMBERED.findall(text) for text in texts]
+    counts = Counter(number for own in numbers for number in set(own))
+
+    def named(text: str, own: list[str]) -> str:
+        rare = (number for number in own if counts[number] <= MOST_SCANS)
+        return next(rare, "-".join(re.findall(r"[^\W_]+", text)))
+
+    pairs = zip(ids, map(named, texts, numbers, strict=True), strict=True)
+    return [own if own and telling else name for own, name in pairs]
 
 
 def _header_id(scan: Path) -> str | None:
@@ -65,13 +74,3 @@ def _header_id(scan: Path) -> str | None:
         return read_header(scan).patient_id
     except UserError:  # reported where the scan is read
         return None
-
-
-def _named_patient(path: Path) -> str:
-    stem = path.name.partition(".")[0]
-    for part in (*path.parts[:-1], stem):
-        if numbered := NUMBERED.match(TRAILING_LETTER.sub(" ", part)):
-            return numbered[0]
-    return re.sub(
-        r"(?i)[\W_]*(?<![a-z])(left|right)(?![a-z])", "", "/".join([*path.parts[:-1], stem])
-    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tmjoa.cohort import values
-from tmjoa.cohort.columns import FINDING, column_name, header_key, split_side
+from tmjoa.cohort.columns import FINDING, FURTHER, column_name, header_key, split_side
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
 from tmjoa.cohort.guesses import likely_name
 from tmjoa.cohort.paths import PathFinder
@@ -177,7 +177,7 @@ def is_empty(cell: str, name: str) -> bool:
     if name == "patient":  # NA may be someone's initials
         return not cell
     # Among labels a dash may mean "negative", so there it is asked about.
-    says_no = _is_label(name) or name.startswith(FINDING)
+    says_no = _is_label(name) or name.startswith((FINDING, FURTHER))
     return cell.casefold() in values.EMPTY or (cell in values.DASHES and not says_no)
 
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from tmjoa.cohort import dc_tmd
 from tmjoa.cohort.columns import FINDING, header_key
+from tmjoa.cohort.grades import strays
 from tmjoa.cohort.logbook import Logbook, Logged
 from tmjoa.cohort.rows import Row
 from tmjoa.cohort.values import ASIDE, label_meanings
@@ -75,11 +76,11 @@ class Answer:
 
 
 class Reviews:
-    """The two files beside a sheet."""
+    """The two files beside a sheet. They are not named after it, so that it can be renamed."""
 
     def __init__(self, sheet: Path) -> None:
-        self.checks = Logbook(sheet.with_name(f"{sheet.stem}-checks.csv"))
-        self.readings = Logbook(sheet.with_name(f"{sheet.stem}-readings.csv"))
+        self.checks = Logbook(sheet.with_name("review-checks.csv"))
+        self.readings = Logbook(sheet.with_name("review-readings.csv"))
 
     def verdicts(self) -> dict[str, Verdict]:
         """By `joint_key`."""
@@ -104,7 +105,7 @@ class Reviews:
 
 def joint_key(row: Row, scan_hash: str) -> str:
     """It outlives new ids and paths, but not a new scan. The letter keeps it text in Excel."""
-    return f"j{hash_values(scan_hash, row.series, row.side, row.frame)}"
+    return f"j{hash_values(scan_hash, row.series, row.side, row.frame, row.mirrored)}"
 
 
 def reader_key(name: str) -> str:
@@ -138,6 +139,7 @@ def with_answers(
     settings: CohortSettings,
 ) -> Row:
     """Each of `readers` becomes a reader's column. `source` names whose answers are the labels."""
+    answers = {name: _on_scale(each, settings) for name, each in answers.items()}
     calls, grades = dict(row.readers), dict(row.reader_grades)
     for reader in readers:
         answer, name = answers.get(reader), f"reader_{reader}"
@@ -158,6 +160,12 @@ def with_answers(
         findings=answer.findings,
         exclude=row.exclude or ("unreadable" if answer.unreadable else None),
     )
+
+
+def _on_scale(answer: Answer, settings: CohortSettings) -> Answer:
+    """A grade that was given before the study changed its scale is none."""
+    off = answer.grade and settings.grades and strays([answer.grade], settings.grades)
+    return replace(answer, grade=None) if off else answer
 
 
 def _damaged(book: Logbook, entry: Logged) -> UserError:

@@ -1,32 +1,27 @@
-"""What the cells of a study's grade and findings mean."""
+"""A study's targets beside the label, from the cells that give them."""
 
 from collections.abc import Iterator, Sequence
 
 from tmjoa.cohort import dc_tmd
 from tmjoa.cohort.advice import how_to_set
-from tmjoa.cohort.columns import FINDING, FINDING_LIST, GRADE
-from tmjoa.cohort.grades import MAX_GRADES, in_order, strays
+from tmjoa.cohort.columns import GRADE
+from tmjoa.cohort.findings import read_findings
+from tmjoa.cohort.grades import MAX_GRADES, cuts_the_label, in_order, strays
 from tmjoa.cohort.records import Record
 from tmjoa.cohort.rows import Problem
 from tmjoa.cohort.values import (
     ASIDE,
-    DASHES,
-    LABELS,
-    fold,
     grade_key,
     label_meanings,
-    label_parser,
-    split_findings,
 )
 from tmjoa.params import CohortSettings
 
 READER_GRADE = "grade by "  # starts the name under which a reader's column is read a second time
-NO_FINDING = frozenset({"none", "nil", "no", "normal", "healthy", "0"})
 
 
 def read_targets(records: Sequence[Record], settings: CohortSettings) -> list[Problem]:
     """Turn the records' text into the fields `findings`, `grade` and `reader_grades`."""
-    problems = [*_read_findings(records, settings)] if settings.findings else []
+    problems = [*read_findings(records, settings)] if settings.findings else []
     if settings.rule:
         meanings = label_meanings(settings)
         for record in records:
@@ -34,46 +29,6 @@ def read_targets(records: Sequence[Record], settings: CohortSettings) -> list[Pr
             if verdict := dc_tmd.diagnosis(record.values["findings"]):
                 record.values["label"] = meanings[verdict]
     return [*problems, *(_read_grades(records, settings) if settings.grade else ())]
-
-
-def _read_findings(records: Sequence[Record], settings: CohortSettings) -> Iterator[Problem]:
-    lists = [set(split_findings(r.values.get(FINDING_LIST, ""))) - {""} for r in records]
-    says_none = any(items & NO_FINDING for items in lists)
-    for record in records:
-        record.values["findings"] = dict.fromkeys(settings.findings)
-    for name in settings.findings:
-        cells = {r.values[FINDING + name] for r in records if FINDING + name in r.values}
-        meanings = _finding_meanings(cells, settings)
-        for record, items in zip(records, lists, strict=True):
-            present = None
-            if (cell := record.values.get(FINDING + name)) in meanings:
-                present = meanings[cell]
-            elif cell:
-                yield Problem(
-                    record.line,
-                    f"{name} {cell[:60]!r} is not understood. Write 1 or 0, or leave it empty.",
-                )
-            elif items and not cells:
-                present = int(grade_key(name) in items)
-            elif any(lists) and not (cells or says_none) and record.values.get("label") == 0:
-                present = 0  # this sheet has no other way to say that nothing was found
-            record.values["findings"][name] = present
-
-
-def _finding_meanings(cells: set[str], settings: CohortSettings) -> dict[str, int | None]:
-    """Yes and no in their usual spellings or, if the column has other values, the label's code."""
-    signs = dict.fromkeys(DASHES, 0) | {"+": 1} if "+" in cells else {}
-    usual = LABELS | {"none": 0} | signs
-    if not settings.positive or all(fold(cell) in usual for cell in cells):
-        return {cell: usual[fold(cell)] for cell in cells if fold(cell) in usual}
-    meanings: dict[str, int | None] = {}
-    parse = label_parser(settings)
-    for cell in cells:
-        try:
-            meanings[cell] = None if parse(cell) == ASIDE else parse(cell)
-        except ValueError:
-            continue  # it is reported with its rows
-    return meanings
 
 
 def _read_grades(records: Sequence[Record], settings: CohortSettings) -> Iterator[Problem]:
@@ -97,7 +52,7 @@ def _read_grades(records: Sequence[Record], settings: CohortSettings) -> Iterato
         yield Problem(None, f"{settings.grade} has {count} grades, and {MAX_GRADES} are the most.")
 
     # Readers are coded like the label, so they give grades only where the label is cut from one.
-    if found & {grade_key(str(value)) for value in settings.positive or ()}:
+    if cuts_the_label(found, settings):
         for record in records:
             calls = {
                 reader: grade_key(record.values[READER_GRADE + reader])

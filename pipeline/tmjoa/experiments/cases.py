@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tmjoa.cohort.grades import in_order
+from tmjoa.cohort.grades import MAX_GRADES, in_order
 from tmjoa.cohort.rows import Row
 from tmjoa.errors import UserError
 from tmjoa.imaging.prepared import Origin
@@ -30,6 +30,10 @@ def as_cases(
         raise UserError(
             f"The sheet's grades and the model's are not on one scale: {error}."
         ) from None
+    if len(scale) > MAX_GRADES:
+        raise UserError(
+            f"There are {len(scale)} different grades. Round them to {MAX_GRADES} or fewer."
+        )
     findings, further = (rows[0].findings, rows[0].further) if rows else ({}, {})
     return Cases(
         grade=[row.grade for row in rows],

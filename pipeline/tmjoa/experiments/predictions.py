@@ -1,9 +1,12 @@
 """data/predictions.csv: under the user's own ids, so it stays on this machine."""
 
+from collections.abc import Iterable
+
 from tmjoa.cohort.rows import Row
 from tmjoa.cohort.scores import OF
 from tmjoa.cohort.table import write_csv
 from tmjoa.experiments.results import Results
+from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
 
 COLUMNS = ("patient", "side", "visit", "path", "label")
@@ -19,9 +22,7 @@ def write_predictions(study: Study, results: Results) -> None:
         _known(results.rows[index], role)
         | {name: float(each.probabilities[fold, index]) for name, each in analysis.outcomes.items()}
         | _targets(results, fold, index)
-        for role in roles
-        for fold in range(len(analysis.roles))
-        for index in results.folds.having(fold, role)
+        for role, fold, index in listed_cases(results.folds, roles)
     ]
     aside = {name: results.of_aside(name).tolist() for name in analysis.names}
     lines += [
@@ -30,6 +31,12 @@ def write_predictions(study: Study, results: Results) -> None:
     ]
     header, path = list(lines[0]), study.root / "data" / "predictions.csv"
     write_csv(path, header, [[line.get(name) for name in header] for line in lines])
+
+
+def listed_cases(folds: Folds, roles: Iterable[str]) -> list[tuple[str, int, int]]:
+    """The role, the fold and the case of each line, before those that are set aside."""
+    numbers = range(len(folds.roles))
+    return [(role, f, index) for role in roles for f in numbers for index in folds.having(f, role)]
 
 
 def _known(row: Row, role: str | None) -> Cells:

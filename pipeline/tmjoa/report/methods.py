@@ -43,7 +43,11 @@ def label_meaning(settings: CohortSettings) -> str:
             f"{dc_tmd.WORDS} Indeterminate joints {fate[label_meanings(settings)[INDETERMINATE]]}."
         )
     if reader := settings.labels_from:
-        who = "the readers' consensus" if reader_key(reader) == CONSENSUS else "one reader"
+        who = (
+            "the reading in tmjoa review"
+            if reader_key(reader) == CONSENSUS
+            else "one reader in tmjoa review"
+        )
         grades = (
             f"gave it the grade {held(settings.positive)}"
             if settings.positive and settings.grade

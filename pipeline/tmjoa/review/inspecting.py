@@ -11,6 +11,7 @@ from tmjoa.cohort.scores import OF
 from tmjoa.cohort.table import read_table
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
+from tmjoa.experiments.predictions import listed_cases
 from tmjoa.imaging.volume import Volume
 from tmjoa.inference.bundle import Bundle, read_bundle
 from tmjoa.inference.heat_volume import heat_on
@@ -56,22 +57,24 @@ class Inspection:
         self.study, self.joints, self._lock = study, joints, threading.Lock()
         table, cohort, folds = read_table(predictions), Cohort.read(study), Folds.read(study)
         lines = [dict(zip(table.header, row, strict=True)) for row in table.rows]
-        by_scan = {(line["path"], line["side"]): line for line in reversed(lines)}
         by_row = {(joint.row.line, joint.row.side): joint for joint in joints.by_token.values()}
+        places = listed_cases(
+            folds, dict.fromkeys(line["split"] for line in lines if line["split"])
+        )
+        aside = [("", 0, len(folds.cases) + place) for place in range(len(folds.aside))]
+        cases, groups = cohort.scored, _groups(study, cohort)
         self.scored: list[ScoredJoint] = []
-        self._folds: dict[str, int | None] = {}  # by token: the fold that tested it
-        for place, (case, groups) in enumerate(
-            zip(cohort.scored, _groups(study, cohort), strict=True)
-        ):
-            row = case.row
-            line, joint = (
-                by_scan.get((str(row.path), row.side or "")),
-                by_row.get((row.line, row.side)),
-            )
-            if line and joint and joint.case.scan_hash == case.scan_hash:
-                self.scored.append(self._scored(joint, row.label, line, groups))
-                roles = [each[place] for each in folds.roles if place < len(each)]
-                self._folds[joint.token] = roles.index("test") if "test" in roles else None
+        self._folds: dict[str, int | None] = {}  # by token: the fold that scored it
+        for line, (role, fold, place) in zip(lines, [*places, *aside], strict=True):
+            row = cases[place].row
+            joint = by_row.get((row.line, row.side))
+            if (
+                joint
+                and joint.case.scan_hash == cases[place].scan_hash
+                and joint.token not in self._folds
+            ):
+                self.scored.append(self._scored(joint, row.label, line, groups[place]))
+                self._folds[joint.token] = fold if role else None
 
     @property
     def targets(self) -> list[str]:

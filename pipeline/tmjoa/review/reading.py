@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tmjoa.cohort.grades import in_order
+from tmjoa.cohort.grades import cuts_the_label, in_order, strays
 from tmjoa.cohort.reviews import CONSENSUS, Answer, disagree, reader_key
 from tmjoa.cohort.values import INDETERMINATE, grade_key
 from tmjoa.errors import UserError
@@ -28,6 +28,22 @@ class Form:
     grades: list[str]
     findings: tuple[str, ...]
 
+    def lacking(self, answer: Answer) -> str | None:
+        """What to tell a reader whose answer does not fit."""
+        if answer.unreadable:
+            return None
+        if self.diagnoses and answer.diagnosis not in self.diagnoses:
+            return "Say whether the joint is positive or negative."
+        if self.grades and answer.grade not in self.grades:
+            return "Choose a grade."
+        if any(answer.findings.get(name) not in (0, 1) for name in self.findings):
+            return "The study's findings have changed. Load the page again."
+        return None
+
+    def complete(self, answer: Answer | None) -> Answer | None:
+        """A joint is open again once the study asks for more than its answer gives."""
+        return answer if answer and not self.lacking(answer) else None
+
 
 @dataclass(frozen=True)
 class ToRead:
@@ -46,34 +62,34 @@ class Disagreement:
 def form_of(joints: Joints, settings: CohortSettings) -> Form:
     if not settings.grade:
         return Form(() if settings.rule else DIAGNOSES, [], settings.findings)
-    coded = [*(settings.negative or ()), *settings.leave_out, *(settings.positive or ())]
-    in_sheet = {joint.row.grade for joint in joints.by_token.values()} - {None}
-    listed = {grade_key(str(value)) for value in coded}
-    named = {grade_key(str(value)) for value in settings.grades} or in_sheet
-    cut_from_grade = bool(
-        settings.positive and (listed & named or (settings.negative and not named))
-    )
-    grades = in_order(
-        (named | listed if cut_from_grade else named) or USUAL_GRADES, settings.grades
-    )
+    coded = {grade_key(str(v)) for v in (*(settings.negative or ()), *(settings.positive or ()))}
+    in_sheet = set(filter(None, (joint.row.grade for joint in joints.by_token.values())))
+    known = {grade_key(str(value)) for value in settings.grades} or in_sheet
+    cut_from_grade = cuts_the_label(known or (coded if settings.negative else ()), settings)
+    if cut_from_grade:
+        known |= coded | {grade_key(str(value)) for value in settings.leave_out}
+    grades = in_order(known - strays(known, settings.grades) or USUAL_GRADES, settings.grades)
     return Form(() if settings.rule or cut_from_grade else DIAGNOSES, grades, settings.findings)
 
 
-def to_read(joints: Joints, reader: str) -> list[ToRead]:
+def to_read(joints: Joints, form: Form, reader: str) -> list[ToRead]:
     """In a random order of this reader's own, which is the same at each start."""
     answers, name = joints.reviews.answers(), reader_key(reader)
     shuffled = sorted(_readable(joints), key=lambda joint: hash_values(name, joint.key))
-    return [ToRead(joint.token, answers.get(joint.key, {}).get(name)) for joint in shuffled]
+    return [
+        ToRead(joint.token, form.complete(answers.get(joint.key, {}).get(name)))
+        for joint in shuffled
+    ]
 
 
-def disagreements(joints: Joints) -> list[Disagreement]:
+def disagreements(joints: Joints, form: Form) -> list[Disagreement]:
     answers = joints.reviews.answers()
     return [
         Disagreement(
             joint.token,
             joint.case.caption,
             {name: each for name, each in own.items() if name != CONSENSUS},
-            own.get(CONSENSUS),
+            form.complete(own.get(CONSENSUS)),
         )
         for joint in _readable(joints)
         if disagree(own := answers.get(joint.key, {}))
@@ -82,14 +98,9 @@ def disagreements(joints: Joints) -> list[Disagreement]:
 
 def record_answer(joints: Joints, form: Form, sent: SentAnswer, who: str, reader: str) -> None:
     joint, answer = joints[sent.token], sent.answer
-    if answer.unreadable:
-        answer = Answer(unreadable=True)
-    elif answer.diagnosis not in (form.diagnoses or [None]):
-        raise UserError("Say whether the joint is positive or negative.")
-    elif answer.grade not in (tuple(form.grades) or (None,)):
-        raise UserError("Choose a grade.")
-    elif set(answer.findings) != set(form.findings) or not set(answer.findings.values()) <= {0, 1}:
-        raise UserError("The study's findings have changed. Load the page again.")
+    if lacking := form.lacking(answer):
+        raise UserError(lacking)
+    answer = Answer(unreadable=True) if answer.unreadable else answer
     if answer != joints.reviews.answers().get(joint.key, {}).get(reader_key(reader)):
         cells = {"entry": sent.entry, "who": who, "reader": reader, **answer.cells}
         joints.reviews.readings.add(cells | joint.cells)

@@ -44,11 +44,11 @@ def routes_of(study: Study, params: Params, joints: Joints, reader: str | None) 
         joints, reviews.readings, Sent.model_validate_json(body), who, answering
     )
     if reader:
-        routes.lists["read"] = lambda: to_read(joints, reader)
+        routes.lists["read"] = lambda: to_read(joints, form, reader)
         return routes
 
     routes.lists["check"] = lambda: to_check(joints)
-    routes.lists["disagreements"] = lambda: disagreements(joints)
+    routes.lists["disagreements"] = lambda: disagreements(joints, form)
     routes.volumes["whole"] = lambda query: whole_scan(joints, joints[query.get("token", "")])
     routes.entries["verdict"] = lambda body: record_check(
         joints, SentCheck.model_validate_json(body), who

@@ -19,6 +19,7 @@ from tmjoa.study.run_identity import write_run_identity
 
 def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
+    params = results.cohort.described(params)
     analysis, folds = results.analysis, results.folds
     identities = write_bundles(study, params, results, label_meaning(params.cohort))
     for name in analysis.names:

@@ -10,6 +10,7 @@ from tmjoa.study.layout import Study
 
 def run(study: Study, params: Params) -> None:
     results = load_results(study, params)
+    params = results.cohort.described(params)
     context = study_context(study, params, results)
     write_report(study.reports, results.analysis, context)
     counts = {name: len(list((study.reports / name).iterdir())) for name in ("figures", "tables")}

@@ -41,8 +41,8 @@ def subgroups(part: Part, cases: Cases, settings: EvaluateSettings) -> list[Fact
     orders = {"Age": band_names}
     named = groupings.targets(cases) | groupings.further(cases)
     for name in settings.subgroups:
-        grouping = named[name if name in named else "grade"]
-        columns[name], orders[name] = grouping.values, grouping.levels
+        if grouping := named.get(name, named.get("grade")):  # only the grade has another name here
+            columns[name], orders[name] = grouping.values, grouping.levels
     found, p_values = {}, []
     for name, column in columns.items():
         known = part.where(column[part.case] != "")

@@ -7,6 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
+from tmjoa.cohort.values import NUMBER
 from tmjoa.stats.cases import Cases, Column
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.delong import delong
@@ -121,4 +122,6 @@ class TargetAnalysis:
         if not (both := (places >= 0).all(axis=0)).any():
             return None
         own, other = places[:, both]
-        return grade_agreement(own, other, self.cases.clusters[cases[both]], len(scale))
+        numeric = all(map(NUMBER.fullmatch, scale))
+        values = [float(grade) if numeric else place for grade, place in scale.items()]
+        return grade_agreement(own, other, self.cases.clusters[cases[both]], values)

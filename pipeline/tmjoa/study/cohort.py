@@ -9,12 +9,13 @@ from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.checks import cross_check
 from tmjoa.cohort.columns import column_name
 from tmjoa.cohort.named import A_STUDY, Use
+from tmjoa.cohort.reviews import CONSENSUS
 from tmjoa.cohort.rows import Problem, Row, ScanInFile
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.header import Header, read_header
 from tmjoa.imaging.modality import MODALITIES
-from tmjoa.params import CohortSettings
+from tmjoa.params import CohortSettings, Params
 from tmjoa.stats.giveaways import check_clinical
 from tmjoa.store.code import hash_code
 from tmjoa.store.entries import Entry, Store
@@ -55,6 +56,7 @@ class Cohort:
     left_out: list[Row]  # excluded, unlabelled, set aside or incomplete
     aside: list[Case] = field(default_factory=list)  # those of them that are scored all the same
     unlabelled: list[Case] = field(default_factory=list)  # and those that can only be looked at
+    reviewed: bool = False  # the labels are from `tmjoa review`
 
     @classmethod
     def read(cls, study: Study) -> Cohort:
@@ -68,6 +70,12 @@ class Cohort:
     @property
     def scored(self) -> list[Case]:
         return [*self.cases, *self.aside]
+
+    def described(self, params: Params) -> Params:
+        """`params` with the source of the labels spelled out, for the pages that state it."""
+        source = params.cohort.labels_from or (CONSENSUS if self.reviewed else None)
+        cohort = params.cohort.model_copy(update={"labels_from": source})
+        return params.model_copy(update={"cohort": cohort})
 
     @property
     def shown(self) -> list[Case]:
@@ -105,7 +113,7 @@ def check_sheet(
     if use.required is None and not any(problem.fatal for problem in problems):
         problems += check_clinical([row for row in rows if row.included], settings.clinical)
 
-    cohort = Cohort([], [])
+    cohort = Cohort([], [], reviewed=read.awaits_labels)
     for row in rows:
         sided = row.side or not MODALITIES[settings.modality].per_joint
         case = case_of(row, hashes) if sided and not row.exclude else None

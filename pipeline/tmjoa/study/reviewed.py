@@ -46,7 +46,9 @@ def with_reviews(
     sheet: Path, read: Sheet, hashes: Mapping[Path, str], settings: CohortSettings
 ) -> Sheet:
     reviews = Reviews(sheet)
+    keys = [joint_key(row, hashes.get(row.path, "")) for row in read.rows]
     verdicts, answers = reviews.verdicts(), reviews.answers()
+    answers = {key: answers[key] for key in keys if key in answers}
     readers = sorted({name for each in answers.values() for name in each} - {CONSENSUS})
     source = reader_key(settings.labels_from or CONSENSUS) if read.awaits_labels else None
     problems = []
@@ -54,7 +56,6 @@ def with_reviews(
         theirs = f"Answers are there from {listing(readers)}." if readers else "Nobody has yet."
         message = f"`labels_from` names {settings.labels_from!r}, who has read no joint. {theirs}"
         problems.append(Problem(None, message, fatal=bool(readers)))
-    keys = [joint_key(row, hashes.get(row.path, "")) for row in read.rows]
     rows = [
         with_answers(
             verdicts.get(key, Verdict()).applied_to(row),
@@ -78,8 +79,9 @@ def with_reviews(
             if key in answers and not (r.included or r.aside or r.exclude)
         ]
         notes.append(f"The labels are from `tmjoa review`: {source}.")
-        if unsettled and source == CONSENSUS:
-            notes.append(f"Without a label until the readers agree: {row_list(unsettled)}.")
+        if unsettled:
+            rows_text = row_list(unsettled)
+            notes.append(f"No label until the answers are complete and agree: {rows_text}.")
     elif answers:
         notes.append(
             "The labels are the sheet's. For those of `tmjoa review`, set `cohort.labels_from`."
@@ -116,8 +118,8 @@ def _not_applied(entries: Sequence[Logged], rows: Mapping[str, Row], file: Path)
             replaced.append(rows[key].line)
     if replaced:
         yield (
-            f"Not applied, since the scan has been replaced: the entries in {file.name} for "
-            f"{row_list(replaced)}. Look at those again in `tmjoa review`."
+            f"Not applied, since the scan was replaced or its `mirrored` changed: the entries in "
+            f"{file.name} for {row_list(replaced)}. Look at those again in `tmjoa review`."
         )
     if lost:
-        yield f"Not applied, since their joints have left the sheet: {lost} in {file.name}."
+        yield f"Not applied, since the sheet lacks their joints: {lost} in {file.name}."

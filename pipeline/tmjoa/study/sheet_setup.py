@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tmjoa.cohort.advice import OptionSettings
-from tmjoa.cohort.columns import column_name, headers_hint, mapped_columns
+from tmjoa.cohort.columns import FINDING, FINDING_LIST, column_name, headers_hint, mapped_columns
 from tmjoa.cohort.named import Use
 from tmjoa.cohort.proposal import holds_grades, propose_columns, used_columns
 from tmjoa.cohort.questions import Question, listed_values, open_questions
@@ -174,5 +174,6 @@ def _fitted(settings: CohortSettings, table: Table) -> CohortSettings:
     fitted = settings.model_copy(update={"columns": kept, "labels_from": None})
     if any(name.endswith("label") for name in lost):
         fitted = fitted.model_copy(update={"positive": None, "negative": None, "leave_out": ()})
-    has_findings = any("finding" in name for name, _ in used_columns(table, fitted).all_pairs)
+    names = {name for name, _ in used_columns(table, fitted).all_pairs}
+    has_findings = FINDING_LIST in names or all(FINDING + name in names for name in fitted.findings)
     return fitted if has_findings else fitted.model_copy(update={"rule": None})
