@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tmjoa.cohort import dc_tmd
 from tmjoa.cohort.columns import FINDING, FINDING_LIST
 from tmjoa.cohort.records import Record
 from tmjoa.cohort.rows import Problem, listing
@@ -47,7 +46,7 @@ def read_findings(records: Sequence[Record], settings: CohortSettings) -> Iterat
 def _read_column(
     records: Sequence[Record], name: str, settings: CohortSettings
 ) -> Iterator[Problem]:
-    """Yes and no in their usual spellings or, if it holds the label's grades, by the label's rule."""
+    """Yes and no in their usual spellings or, if it holds grades, by the label's rule."""
     kept = (record for record in records if "exclude" not in record.values)
     cells = Counter(grade_key(r.values[FINDING + name]) for r in kept if FINDING + name in r.values)
     meanings = LABELS | {"none": 0} | (dict.fromkeys(DASHES, 0) | {"+": 1} if "+" in cells else {})
@@ -97,5 +96,5 @@ def _is_unclear(item: str, names: Sequence[str]) -> bool:
     """Whether it may be one of `names` in other words, or say that the findings are unknown."""
     keys = [fold(name) for name in names]
     mentions = any(key in item and not key.isdecimal() for key in keys)
-    misspelt = not dc_tmd.is_known(item) and difflib.get_close_matches(item, keys, cutoff=0.75)
+    misspelt = difflib.get_close_matches(item, keys, cutoff=0.75)
     return bool(mentions or misspelt or UNSURE.search(item))
