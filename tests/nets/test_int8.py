@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,14 @@ def test_features_are_near_those_of_float32_and_no_other_image_changes_them(chec
     for name in FEATURES:
         assert 0 < (rounded[name] - exact[name]).norm() < 0.05 * exact[name].norm()
         assert torch.equal(alone[name][0], rounded[name][2])
+
+
+def test_threads_that_start_together_share_one_twin(checkpoints):
+    backbone = open_folder(checkpoints / "dinov2")
+    backbone.spec = replace(backbone.spec, arithmetic="int8")
+    with ThreadPoolExecutor(8) as pool:
+        twins = list(pool.map(lambda _: backbone.frozen(), range(8)))
+    assert len(set(map(id, twins))) == 1
 
 
 ELSEWHERE = [

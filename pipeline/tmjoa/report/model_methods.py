@@ -79,7 +79,7 @@ def _shared(phrases: Mapping[str, Sequence[str]]) -> Iterator[tuple[Sequence[str
 
 def _subject(results: Results, names: Sequence[str]) -> str:
     if len(names) == len(results.runs) > 2:
-        return f"All {len(names)} fitted models"
+        return f"All {len(names)} {'image' if results.clinical else 'fitted'} models"
     return f"The model{'s' * (len(names) > 1)} {_titles(results, names)}"
 
 
@@ -99,6 +99,8 @@ def _design(params: Params, name: str, checkpoints: Mapping[str, str]) -> list[s
     else:
         weights = "a frozen backbone"
     parts = [f"{checkpoint} at {rows} x {columns} pixels", weights]
+    if params.backbones[settings.backbone].arithmetic == "int8":
+        parts.append("8-bit integers in the frozen blocks")
     if not flat:
         parts.append(_slices(params.slices[settings.slices]))
     return parts + [head.words] * (not (flat and head.only_pools))

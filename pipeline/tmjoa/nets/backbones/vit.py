@@ -6,6 +6,7 @@ and lets a model bundle outlive any one version of transformers.
 
 import copy
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,7 @@ from tmjoa.nets.transformer import (
 )
 
 MODEL_TYPES = ("vit", "dinov2", "dinov2_with_registers")
+_ONE_TWIN = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,8 @@ class Vit(Transformer):
         return from_transformers(load_pretrained(checkpoint), shape, *checkpoint.grey_scale())
 
     def frozen(self) -> Self:
-        return self._in_int8 if self.spec.arithmetic == "int8" else self
+        with _ONE_TWIN:  # a second thread would try to copy the first one's finished twin too
+            return self._in_int8 if self.spec.arithmetic == "int8" else self
 
     @cached_property
     def _in_int8(self) -> Self:

@@ -112,6 +112,6 @@ export class Disagreements extends Read {
       return unreadable ? "unreadable" : [diagnosis, grade && `grade ${grade}`, ...present].filter(Boolean).join(", ") || "no finding";
     };
     const answers = Object.entries(this.joint.answers).map(([reader, answer]) => [reader, said(answer)]);
-    return [table(["Reader", "Answer"], answers), ...super.panel()];
+    return [Object.assign(table(["Reader", "Answer"], answers), { className: "beside" }), ...super.panel()];
   }
 }

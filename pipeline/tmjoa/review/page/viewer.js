@@ -41,7 +41,7 @@ function planes() {
   const turn = alongCondyle ? (turnDeg * Math.PI) / 180 : 0;
   const left = [Math.cos(turn), Math.sin(turn), 0];
   const back = [-Math.sin(turn), Math.cos(turn), 0];
-  const turned = turn ? `, turned ${Math.abs(turnDeg).toFixed(0)}°` : "";
+  const turned = turn ? ` at ${Math.abs(turnDeg).toFixed(0)}°` : "";
   return [
     axial,
     { name: `Sagittal${turned}`, right: back, down: [0, 0, -1], normal: left },
@@ -99,11 +99,11 @@ function drawCross(context, plane, shown, field) {
   const offset = onScreen(inScan(plus(point, anchor, -1)));
   const [x, y] = offset.map((value) => SIZE * (0.5 + value / field));
   const across = shown.length > 1 ? shown.filter((other) => other !== plane).map((other) => other.normal) : [plane.right, plane.down];
-  context.strokeStyle = "#5cc4e899";
+  context.strokeStyle = "#5cc4e8";
   context.beginPath();
   for (const [a, b] of across.map(onScreen)) {
     for (const sign of [-1, 1]) {
-      for (const [from, to] of [[3, 7], [SIZE / 3, SIZE * 1.5]]) {
+      for (const [from, to] of [[3, 10], [SIZE / 3, SIZE * 1.5]]) {
         context.moveTo(x - sign * b * from, y + sign * a * from);
         context.lineTo(x - sign * b * to, y + sign * a * to);
       }
