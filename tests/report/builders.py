@@ -7,6 +7,12 @@ import numpy as np
 from tmjoa.experiments.training_size import SizePoint
 from tmjoa.report.context import CaseFlow, Context, Gallery, Picture
 
+# The tables and figures that only a study with further targets has.
+OF_TARGETS = {
+    *("left-out", "findings", "findings-by-model", "image-adds"),
+    *("grades", "grade-confusion", "grade-agreement"),
+}
+
 
 def picture(case):
     """A grey ramp whose first pixel is the case's index."""

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from tests.report.builders import context_for, picture
+from tests.report.builders import OF_TARGETS, context_for, picture
 from tests.stats.builders import QUICK, analysed, study
 from tmjoa.cohort.scores import read_scores
 from tmjoa.report import manuscript
@@ -54,9 +54,9 @@ def folder(analysis, tmp_path_factory):
 
 
 def test_every_table_and_figure_is_written_and_marked_synthetic(folder):
-    for name in TABLES:
+    for name in TABLES.keys() - OF_TARGETS:
         assert {row["Note"] for row in rows_of(folder / "tables" / f"{name}.csv")} == {SYNTHETIC}
-    for name in [*FIGURES, "missed-positives", "false-alarms", "heat-maps-1"]:
+    for name in [*FIGURES.keys() - OF_TARGETS, "missed-positives", "false-alarms", "heat-maps-1"]:
         assert (
             SYNTHETIC in ElementTree.parse(folder / "figures" / f"{name}.svg").getroot().itertext()
         )
@@ -131,7 +131,8 @@ def printed(row, column):
 
 def test_each_cell_of_the_word_file_equals_the_reports(folder):
     tables = docx.Document(folder / "manuscript.docx").tables
-    for table, name in zip(tables, manuscript.TABLES, strict=True):
+    names = [name for name in manuscript.TABLES if name not in OF_TARGETS]
+    for table, name in zip(tables, names, strict=True):
         header, *body = ([cell.text for cell in row.cells] for row in table.rows)
         group = ""
         for (first, *rest), row in zip(body, rows_of(folder / f"tables/{name}.csv"), strict=True):

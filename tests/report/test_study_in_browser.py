@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tests.report.builders import context_for
+from tests.report.builders import OF_TARGETS, context_for
 from tests.stats.builders import analysed, study
 from tmjoa.report.study import FIGURES, write_report
 
@@ -57,7 +57,9 @@ def test_the_page_alone_shows_everything_without_a_request_or_an_error(page, fol
     assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
     assert events == []
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == len(FIGURES) + 12 + 1  # figures, errors, the extra gallery
+    assert (
+        len(widths) == len(FIGURES.keys() - OF_TARGETS) + 12 + 1
+    )  # figures, errors, the extra gallery
     assert min(widths) > 0
 
 

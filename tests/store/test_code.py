@@ -27,7 +27,7 @@ def test_every_data_file_is_in_the_hash_of_some_stage():
         path
         for path in PACKAGE.rglob("*")
         if path.is_file() and path.suffix not in (".py", ".pyc", ".typed")
-        if "recipes" not in path.parts
+        if not {"recipes", "review"} & set(path.parts)  # which no stage uses
     }
     assert data
     sources = reachable_sources("tmjoa.imaging.modalities.cbct", "tmjoa.stages.report")

@@ -20,6 +20,7 @@ ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith(("DVC_", "GIT_D"))},
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "OMP_NUM_THREADS": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # or each of thousands of stages would compile the package
     "HF_HUB_OFFLINE": "1",
     **{f"GIT_{who}_NAME": "Tester" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_EMAIL": "tester@example.org" for who in ("AUTHOR", "COMMITTER")},

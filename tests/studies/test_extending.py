@@ -7,9 +7,7 @@ import pytest
 from tests.studies.harness import Driven, phantom_sheet, run, tiny_params
 from tmjoa.store.code import PACKAGE
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.usefixtures("put_back")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("put_back")]
 
 TOY_HEAD = """
 import torch

@@ -126,7 +126,8 @@ def test_changing_the_test_labels_changes_no_prediction(study):
 
 
 def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path):
-    others = read_rows(phantom_sheet(tmp_path, 4, seed=9))
+    rows = read_rows(phantom_sheet(tmp_path, 4, seed=9))
+    others = [row for row in rows if row["path"].endswith("right.nrrd")]
     scan = (tmp_path / others[0]["path"]).rename(tmp_path / "new.nrrd")
     new = others[0] | {"patient": "new", "path": scan, "split": "test"}
     parts = {(row["patient"], row["split"]) for row in study.predictions()}
@@ -141,7 +142,7 @@ def test_an_added_and_a_replaced_scan_are_the_only_ones_computed(study, tmp_path
         return next(row["tuned"] for row in study.predictions() if row["patient"] == "new")
 
     old = score()
-    shutil.copyfile(tmp_path / others[2]["path"], new["path"])
+    shutil.copyfile(tmp_path / others[1]["path"], new["path"])
     assert changes(study)[1] == {"boxes": 1, "bags": 1, "embeddings": 2, "tokens": 1}
     assert score() != old
     shutil.copy(new["path"], study.sheet.parent)
@@ -206,8 +207,8 @@ def test_mistakes_stop_the_run_before_anything_is_computed(study):
         study.set(key, value)
         assert message in study.run("dvc", "repro", fails=True).stderr
         (study.root / "params.yaml").write_bytes(params)
+    assert study.repro("evaluate") <= {"resample"}  # which was the stage that stopped
     assert study.computed_since(before) == {}
-    assert study.repro("evaluate") == set()
 
 
 def test_gc_frees_only_what_no_stage_uses(study):

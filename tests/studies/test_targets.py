@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
+from tests.report.builders import OF_TARGETS
 from tests.studies.harness import Driven, logistic_params, read_rows, run, write_rows
 from tmjoa.phantom.cbct import write_cohort
 
@@ -101,6 +102,7 @@ def test_the_report_has_each_target_and_says_what_positive_means(study):
         (study.root / "reports/index.html").read_text("utf-8"),
         study.root / "reports/tables",
     )
+    assert all(f'id="table-{name}"' in page for name in OF_TARGETS)
     assert "The finding fracture is skipped" in page
     assert "with &#34;mild&#34; it was left out" in page
     subgroups = {(row["Factor"], row["Level"]) for row in read_rows(tables / "subgroups.csv")}
