@@ -16,7 +16,7 @@ from tests.studies.harness import (
     write_rows,
 )
 
-pytestmark = pytest.mark.usefixtures("put_back")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("put_back")]
 TRAINING = {"train@attention", "finetune@tuned", "evaluate"}
 
 

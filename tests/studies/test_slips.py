@@ -15,7 +15,7 @@ from tests.studies.harness import Driven, logistic_params, phantom_sheet, read_r
 from tmjoa.errors import UserError
 from tmjoa.imaging.read import read_volume
 
-pytestmark = pytest.mark.usefixtures("put_back")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("put_back")]
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,6 @@ def test_after_switching_back_nothing_of_the_other_branch_is_used(study):
     assert "The report is reports/index.html" in study.run("tmjoa", "results").stdout
 
 
-@pytest.mark.slow
 def test_an_applied_experiment_gives_its_own_model_and_disowns_the_report(study):
     first = score(study)
     study.run("dvc", "exp", "run", "--temp", "--name", "fewer", "-S", "slices.axial.count=2")
