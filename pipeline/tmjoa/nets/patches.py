@@ -15,7 +15,7 @@ from tmjoa.nets.classifiers import Classifier
 from tmjoa.nets.head_spec import PATCH_DEPTHS, HeadSpec
 
 DEPTHS = len(PATCH_DEPTHS)
-# These were chosen by cross-validation; docs/accuracy.md has what else was tried.
+# These were chosen by cross-validation on knees and on synthetic joints.
 COMPONENTS = 128
 CELLS = 4  # a side
 WORDS = 128  # at each depth
