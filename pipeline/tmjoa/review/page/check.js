@@ -43,8 +43,11 @@ export class Check extends Job {
   async display(loaded) {
     this.whole = false;
     const failure = await super.display(loaded).catch((error) => error);
-    if (this.joint.state === "waiting") await this.refresh();
+    const isNew = this.joint.state === "waiting";
+    // Its box is shown at once, and what the search said of it follows.
+    if (isNew && !failure) attempt(async () => this.poll && (await this.refresh(), this.drawPanel()));
     if (!failure) return;
+    if (isNew) await this.refresh();
     if (this.joint.state !== "not found" || !this.study.centres) throw failure;
     await this.toggleWhole();
     loaded();
