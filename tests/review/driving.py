@@ -28,6 +28,8 @@ def press(page, *keys):
 
 
 def choose(page, caption):
+    expect(page.locator("#progress")).not_to_contain_text("still looking", timeout=60_000)
+    page.evaluate("delete document.body.dataset.shown")
     page.get_by_title(caption).click()
     expect(page.locator("#caption")).to_contain_text(caption)
     page.wait_for_selector("body[data-shown]")

@@ -1,5 +1,6 @@
 """The server's guard, its files, and what a study makes of them."""
 
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -83,22 +84,22 @@ def test_a_reader_is_sent_no_id_label_or_other_answer(scans, tmp_path, checkpoin
         for joint in listed(address, "read"):
             answer(address, joint, "indeterminate")
     with review_server(study.root, "--reader", "Ann") as address:
-        page, sent = tab(address), []
-        page.on("requestfinished", lambda request: sent.append(request.response()))
-        page.reload()
-        page.wait_for_selector("body[data-shown]")
+        sent = []
+
+        def note(route):
+            response = route.fetch()
+            name = urlsplit(response.url).path.rpartition("/")[2]
+            sent.append((name, response.body(), response.headers))
+            route.fulfill(response=response)
+
+        page = tab(address, through=note)
         for _ in scans:
             press(page, "g", "y", "Enter")
-        assert {urlsplit(each.url).path.rpartition("/")[2] for each in sent} >= {
-            "read",
-            "box",
-            "answer",
-        }
-        for each in sent:
-            assert b"CANARY" not in each.body() + str(each.all_headers()).encode()
-        assert [
-            joint["answer"] for joint in next(r for r in sent if r.url.endswith("/read")).json()
-        ] == [None] * 6
+        page.unroute_all(behavior="wait")
+        assert {name for name, _, _ in sent} >= {"", "study", "read", "box", "answer"}
+        assert not any(b"CANARY" in body + str(headers).encode() for _, body, headers in sent)
+        (joints,) = (json.loads(body) for name, body, _ in sent if name == "read")
+        assert [joint["answer"] for joint in joints] == [None] * 6
         assert {
             ask(address, path)[0] for path in ("check", "disagreements", "inspect", "heat")
         } == {404}
