@@ -13,7 +13,7 @@ class AttentionHead(LoopHead):
     words = "attention pooling"
     uses_bfloat16 = True
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.classifiers import AttentionClassifier
 
         return AttentionClassifier(spec)

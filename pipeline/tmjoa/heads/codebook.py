@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 class CodebookHead(PatchHead):
     words = "ridge regression on clusters of patch tokens"
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.patches import CodebookClassifier
 
         return CodebookClassifier(spec)
 
-    def fit(self, network: Network, given: FitInput) -> Learned:
+    def fit(self, network: "Network", given: FitInput) -> Learned:
         import torch
         from scipy.cluster.vq import kmeans2
 
@@ -44,7 +44,7 @@ class CodebookHead(PatchHead):
         fit_output(classifier, given, reweigh=True)
         return Learned()
 
-    def fit_readout(self, readout: Readout, network: Network, given: TargetInput) -> None:
+    def fit_readout(self, readout: "Readout", network: "Network", given: TargetInput) -> None:
         from tmjoa.training.ridge import fit_linear_readout
 
         fit_linear_readout(readout, network, given, reweigh=True)

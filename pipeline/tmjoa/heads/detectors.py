@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 class DetectorHead(PatchHead):
     words = "linear detectors on patch tokens"
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.patches import DetectorClassifier
 
         return DetectorClassifier(spec)
 
-    def fit(self, network: Network, given: FitInput) -> Learned:
+    def fit(self, network: "Network", given: FitInput) -> Learned:
         from tmjoa.nets.patches import DetectorClassifier
         from tmjoa.training.detectors import fit_detectors
 
@@ -30,12 +30,12 @@ class DetectorHead(PatchHead):
         fit_detectors(network.head, given)
         return Learned()
 
-    def readout(self, classifier: Classifier, outputs: int) -> Readout:
+    def readout(self, classifier: "Classifier", outputs: int) -> "Readout":
         from tmjoa.nets.readouts import DetectorReadout
 
         return DetectorReadout(classifier, outputs)
 
-    def fit_readout(self, readout: Readout, network: Network, given: TargetInput) -> None:
+    def fit_readout(self, readout: "Readout", network: "Network", given: TargetInput) -> None:
         from tmjoa.training.detectors import fit_detector_readout
 
         fit_detector_readout(readout, network, given)

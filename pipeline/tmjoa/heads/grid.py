@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 class GridHead(PatchHead):
     words = "ridge regression on a grid of patch tokens"
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.patches import GridClassifier
 
         return GridClassifier(spec)
 
-    def fit(self, network: Network, given: FitInput) -> Learned:
+    def fit(self, network: "Network", given: FitInput) -> Learned:
         from tmjoa.nets.patches import GridClassifier
         from tmjoa.training.ridge import fit_output, sample_patches
 

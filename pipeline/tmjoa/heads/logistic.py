@@ -19,12 +19,12 @@ class LogisticHead(Head):
     feature = "summary"
     only_pools = False
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.classifiers import PlaneClassifier
 
         return PlaneClassifier(spec)
 
-    def fit(self, network: Network, given: FitInput) -> Learned:
+    def fit(self, network: "Network", given: FitInput) -> Learned:
         import torch
 
         from tmjoa.stats.logistic import fit_logistic

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class MeanHead(LoopHead):
     words = "mean pooling"
 
-    def classifier(self, spec: HeadSpec) -> Classifier:
+    def classifier(self, spec: HeadSpec) -> "Classifier":
         from tmjoa.nets.classifiers import MeanClassifier
 
         return MeanClassifier(spec)
