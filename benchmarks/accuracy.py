@@ -9,7 +9,7 @@ those sets, so the work can be done in parts; `--arms` with no name only reads i
 import argparse
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -25,6 +25,7 @@ from benchmarks.timing import Result
 from tmjoa.stats.roc import auc
 
 RESAMPLES = 2_000
+SCORED_ARMS = [name for name, arm in ARMS.items() if arm.models]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Tested:
 def run(*words: str) -> Result:
     parser = argparse.ArgumentParser("python -m benchmarks accuracy")
     parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join([*SETS, "heat-maps"]))
-    parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
+    parser.add_argument("--arms", nargs="*", choices=ARMS, default=SCORED_ARMS)
     parser.add_argument("--first", action="store_true", help="run only a set's first split or seed")
     parser.add_argument("--jobs", type=int, default=1, help="studies to run at once")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "tmjoa-accuracy"))
@@ -96,12 +97,8 @@ def _figures(work: Path, name: str, trials: Sequence[Trial]) -> Result:
         if model != "ours" and (shared := [trial for trial in by_trial if trial in ours]):
             terms = [term for t in shared for term in ((1, ours[t]), (-1, by_trial[t]))]
             result[f"ours less {model}"] = _mean_auc(terms, len(shared))
-    for arm in ("ours", "float32"):
-        files = (
-            study_of(work, each, ARMS[arm]) / "metrics/experiments/auto.json" for each in trials
-        )
-        if aucs := [json.loads(file.read_bytes())["val"]["auc"] for file in files if file.exists()]:
-            result[f"{arm} val.auc"] = f"{np.mean(aucs):.3f}; each {', '.join(map(str, aucs))}"
+    for arm in ARMS.values():
+        result |= _validated(arm.name, [study_of(work, trial, arm) for trial in trials])
     result |= _targets(
         [study_of(work, trial, ARMS["ours"]) for trial in trials if trial.name in ours]
     )
@@ -109,6 +106,15 @@ def _figures(work: Path, name: str, trials: Sequence[Trial]) -> Result:
         unseen = [(1, _without(one, knee_learners(0))) for one in ours.values()]
         result["ours, on patients who guided no choice"] = _mean_auc(unseen, len(unseen))
     return result
+
+
+def _validated(arm: str, studies: Sequence[Path]) -> Result:
+    """Each model's AUC on the development patients."""
+    figures: dict[str, list[float]] = {}
+    for file in (f for study in studies for f in sorted(study.glob("metrics/experiments/*.json"))):
+        validation = json.loads(file.read_bytes())["val"]
+        figures.setdefault(f"{arm} {file.stem} val.auc", []).append(validation["auc"])
+    return _means(figures)
 
 
 def _targets(studies: Sequence[Path]) -> Result:
@@ -121,6 +127,10 @@ def _targets(studies: Sequence[Path]) -> Result:
         own |= {"kappa": test["grade"]["kappa"]} if "grade" in test else {}
         for name, value in own.items():
             figures.setdefault(name, []).append(value)
+    return _means(figures)
+
+
+def _means(figures: Mapping[str, Sequence[float]]) -> Result:
     return {
         name: f"{np.mean(values):.3f}; each {', '.join(f'{value:.3f}' for value in values)}"
         for name, values in figures.items()

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tarfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -24,14 +24,15 @@ class Arm:
     """A version of tmjoa, and which of its models are scored.
 
     `models` maps a model to its name in the results. For each recipe that the arm applies to,
-    `recipes` has the sections that it replaces.
+    `recipes` has the sections that it replaces. `changes` has, for a section, the settings that
+    each of its lines takes.
     """
 
     name: str
     models: Mapping[str, str]
     recipes: Mapping[str, Mapping[str, object]]
     revision: str | None = None
-    exact: bool = False  # its backbones keep to float32
+    changes: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
 
 def _cnn3d(size: int, field: float) -> dict[str, object]:
@@ -50,14 +51,20 @@ def _cnn3d(size: int, field: float) -> dict[str, object]:
 _AS_SHIPPED: dict[str, Mapping[str, object]] = {"cbct": {}, "images": {}, "volumes": {}}
 # The paper's fine-tune is no candidate of `auto`, so leaving it out changes no score.
 _AUTO_ALONE = _AS_SHIPPED | {"cbct": {"finetunes": {}}}
+_IN_3D = {recipe: _AUTO_ALONE[recipe] for recipe in ("cbct", "volumes")}
+_IN_2D = {"images": _AUTO_ALONE["images"]}
 ARMS = {
     arm.name: arm
     for arm in (
         Arm("ours", {"auto": "ours"}, _AUTO_ALONE),
-        # This decides whether int8 may be the default, so its test sets are not read.
-        Arm("float32", {}, _AUTO_ALONE, exact=True),
         Arm("released", {"auto": "released", "paper": "paper"}, _AS_SHIPPED, RELEASE),
         Arm("cnn3d", {"cnn3d": "cnn3d"}, {"cbct": _cnn3d(48, 0.7), "volumes": _cnn3d(32, 1)}),
+        # These decide what the defaults are, so their test sets are not read.
+        Arm("float32", {}, _AUTO_ALONE, changes={"backbones": {"arithmetic": "float32"}}),
+        Arm("168-px", {}, _IN_3D, changes={"backbones": {"image_size": 168}}),
+        Arm("224-px", {}, _IN_2D, changes={"backbones": {"image_size": 224}}),
+        Arm("12-slices", {}, _IN_3D, changes={"slices": {"count": 12}}),
+        Arm("base", {}, _AUTO_ALONE, changes={"backbones": {"checkpoint": "facebook/dinov2-base"}}),
     )
 }
 
@@ -97,8 +104,9 @@ def run_study(work: Path, trial: Trial, arm: Arm) -> None:
     params.update(copy.deepcopy(arm.recipes[trial.recipe]))
     for section, values in trial.settings.items():
         params[section].update(values)
-    for backbone in params["backbones"].values() if arm.exact else ():
-        backbone["arithmetic"] = "float32"
+    for section, values in arm.changes.items():
+        for line in params[section].values():
+            line.update(values)
     yaml.dump(params, study / "params.yaml")
     call("dvc", "repro", "evaluate", folder=study)
 
