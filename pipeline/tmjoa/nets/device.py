@@ -21,6 +21,9 @@ PIXELS_AT_ONCE = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 # Feature values in one forward pass. Larger batches are accumulated, which gives the same gradient
 # unless a batch norm is trained.
 VALUES_AT_ONCE = {"cpu": 2_500_000, "mps": 10_000_000, "cuda": 40_000_000}
+# Linux's allocator hands freed memory back to the system, and each layer then pays to get it again.
+# It keeps blocks up to the size of the largest one freed so far, if that is under 32 MiB.
+KEPT_BLOCK_BYTES = 32_000_000
 OTHER_BUILD = "See 'Installing for a GPU' in docs/devices.md."
 
 
@@ -32,6 +35,8 @@ def device() -> torch.device:
     if wanted and (reason := why_not(wanted)):
         raise UserError(f"{VARIABLE} asks for {wanted}, but {reason}")
     kind = wanted or next(kind for kind in KINDS if not why_not(kind))
+    if kind == "cpu":
+        torch.empty(KEPT_BLOCK_BYTES, dtype=torch.uint8, device="cpu")  # which is freed at once
     if kind == "cuda":
         # Convolutions default to TF32, and a score must not depend on the machine.
         torch.backends.cudnn.allow_tf32 = False
