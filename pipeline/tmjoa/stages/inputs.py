@@ -3,6 +3,7 @@
 from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.named import Use
 from tmjoa.errors import UserError
+from tmjoa.experiments.duration import announce_duration
 from tmjoa.features.backbones import record_backbones
 from tmjoa.params import Params
 from tmjoa.stages.plans import write_plans
@@ -39,6 +40,8 @@ def run(study: Study, params: Params) -> None:
     ensure_split_file(study)
     if obstacle := _obstacle(study, params, labelled=bool(cases)):
         print(f"Note: only the stage `contact` can run. {obstacle}")
+    else:
+        announce_duration(study, params, included)
     write_json(study.obstacle, obstacle)
 
     write_json(study.cohort, checked.cohort)
