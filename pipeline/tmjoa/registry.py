@@ -26,6 +26,9 @@ class Registry[T](Mapping[str, T]):
         kind: T = getattr(importlib.import_module(self.module(name)), self.attribute)
         return kind
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.names  # without importing it, which for a backbone loads torch
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
 

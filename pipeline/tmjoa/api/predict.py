@@ -18,7 +18,6 @@ from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
-from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, Request, Scored, score_scans
 from tmjoa.params import CohortSettings
 from tmjoa.study.cohort import stop_on
@@ -108,11 +107,10 @@ def predict(
     refused = {} if sheet else misnamed(requests, modality)
     requests = with_named_sides(requests, modality)
 
-    loaded = Model(folder, bundle)
+    loaded, scored = score_scans(folder, bundle, [each for each in requests if each not in refused])
     results: list[Prediction | Refusal] = []
     by_scan, lines = group_rows(rows, lambda row: row.scan), []
     pages = ScanPages(Path(report), loaded, rows) if report else None
-    scored = score_scans(loaded, [request for request in requests if request not in refused])
     for request in requests:
         outcomes: list[Scored | Refusal] = (
             [refused[request]] if request in refused else next(scored)

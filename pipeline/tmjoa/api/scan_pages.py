@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tmjoa.api.scan_paths import output_name
 from tmjoa.cohort.rows import Row, ScanInFile, group_rows
-from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Refusal, Scored
+
+if TYPE_CHECKING:
+    from tmjoa.inference.model import Model
 
 
 class ScanPages:

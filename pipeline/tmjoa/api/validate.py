@@ -16,7 +16,6 @@ from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.inference.bundle import Bundle, notice, read_bundle
-from tmjoa.inference.model import Model
 from tmjoa.inference.predict import Prediction, Refusal, score_scans
 from tmjoa.params import UPTAKE_RATIO, EvaluateSettings
 from tmjoa.report import methods
@@ -93,9 +92,8 @@ def validate(
     called = bundle.grade.scale if bundle.grade else ()
     as_cases(rows, listed=cohort.grades, called=called)  # which stops on grades of another scale
 
-    outcomes = (
-        each for scan in score_scans(Model(folder, bundle), requests_for(rows)) for each in scan
-    )
+    _, scored = score_scans(folder, bundle, requests_for(rows))
+    outcomes = (each for scan in scored for each in scan)
     problems, predictions, origins, pictures = [], [], [], []
     for row, outcome in zip(rows, outcomes, strict=True):
         if isinstance(outcome, Refusal):

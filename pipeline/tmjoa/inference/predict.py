@@ -1,9 +1,11 @@
 """Scoring scans with a bundle, through the very functions that the stages call."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import batched, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
@@ -12,11 +14,12 @@ from tmjoa.imaging.prepared import Prepared
 from tmjoa.imaging.volume import Side
 from tmjoa.inference.bundle import Bundle
 from tmjoa.inference.clinical import clinical_doubts
-from tmjoa.inference.model import Model
-from tmjoa.nets.device import announce_device, cores_shared
 from tmjoa.parallel import map_here, map_tasks
 from tmjoa.progress import track
 from tmjoa.stats.clinical import Values
+
+if TYPE_CHECKING:
+    from tmjoa.inference.model import Model
 
 VOXEL_TOLERANCE = 1.5  # times the range of voxel sizes seen in training
 SCANS_AT_ONCE = 8
@@ -64,29 +67,42 @@ class Refusal:
 Scored = tuple[Prediction, Prepared]
 
 
-def score_scans(model: Model, requests: Sequence[Request]) -> Iterator[list[Scored | Refusal]]:
-    """The results of each request in turn."""
-    bundle, here = model.bundle, Path.cwd()  # a cluster's workers run in another folder
+def score_scans(
+    folder: Path, bundle: Bundle, requests: Sequence[Request]
+) -> tuple[Model, Iterator[list[Scored | Refusal]]]:
+    """The bundle in `folder`, loaded, and the results of each request in turn.
+
+    The first scans are read while torch loads, and later ones while those before them are scored.
+    """
+    here = Path.cwd()  # a cluster's workers run in another folder
 
     def prepare(request: Request) -> list[Prepared | Missing]:
         return MODALITIES[bundle.modality].prepare(
             here / request.scan, request.series, request.placements, bundle.resample
         )
 
+    batches = list(batched(requests, SCANS_AT_ONCE, strict=False))
+    reader = ThreadPoolExecutor(1)
+    prepared = reader.map(lambda batch: map_tasks(prepare, batch, None), batches, buffersize=1)
+    from tmjoa.inference.model import Model
+    from tmjoa.nets.device import announce_device, cores_shared
+
+    model = Model(folder, bundle)
+
     def scored() -> Iterator[list[Scored | Refusal]]:
-        for batch in batched(requests, SCANS_AT_ONCE, strict=False):
-            by_request = map_tasks(prepare, batch, None)
-            cases = [
-                (request.scan, case, values)
-                for request, own in zip(batch, by_request, strict=True)
-                for case, values in zip(own, request.values_of(own), strict=True)
-            ]
-            with cores_shared(len(cases)) as threads:
-                results = iter(map_here(lambda each: _score(model, *each), cases, None, threads))
-            yield from (list(islice(results, len(own))) for own in by_request)
+        with reader:  # `prepared` alone would not keep it alive
+            for batch, by_request in zip(batches, prepared, strict=True):
+                cases = [
+                    (request.scan, case, values)
+                    for request, own in zip(batch, by_request, strict=True)
+                    for case, values in zip(own, request.values_of(own), strict=True)
+                ]
+                with cores_shared(len(cases)) as threads:
+                    results = iter(map_here(lambda c: _score(model, *c), cases, None, threads))
+                yield from (list(islice(results, len(own))) for own in by_request)
 
     announce_device()
-    return iter(track(scored(), "Scoring", len(requests)))
+    return model, iter(track(scored(), "Scoring", len(requests)))
 
 
 def _score(model: Model, scan: Path, case: Prepared | Missing, values: Values) -> Scored | Refusal:
