@@ -8,7 +8,7 @@ import sys
 
 NAMES = (
     *("coverage", "clinical"),
-    *("finetune-step", "finetune-run", "grid", "embed", "vgg-epoch"),
+    *("finetune-step", "finetune-run", "grid", "embed", "runtimes", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "accuracy"),
     *("locator-slips", "review"),
 )
