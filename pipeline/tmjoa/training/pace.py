@@ -29,7 +29,7 @@ def image_seconds(
     frozen_s, tokens = _timed(frozen)
     if not tail_blocks:
         return frozen_s / count, 0
-    tail = backbone.trainable_tail(tail_blocks).train()
+    tail = backbone.trainable_tail(tail_blocks).to(device()).train()
 
     def step() -> Tensor:
         with arithmetic(precision):
