@@ -3,6 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+from threadpoolctl import threadpool_limits
 
 from tmjoa.errors import UserError, missing_extra
 from tmjoa.progress import track
@@ -33,9 +36,11 @@ def map_here[T, R](
     """Like `map_tasks`, and never on a cluster."""
     if threads == 1:
         return list(track(map(function, items), description, len(items)))
-    pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MAX_THREADS))
+    pool = ThreadPoolExecutor(threads or min(os.process_cpu_count() or 1, MAX_THREADS))
     try:
-        return list(track(pool.map(function, items), description, len(items)))
+        # NumPy's own threads would wait for the cores that ours hold, and halve their speed.
+        with threadpool_limits(1, "blas") if len(items) > 1 and not threads else nullcontext():
+            return list(track(pool.map(function, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
 

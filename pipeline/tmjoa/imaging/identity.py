@@ -35,14 +35,13 @@ def scan_identity(voxels: NDArray[Any]) -> str:
     voxels = np.atleast_2d(np.squeeze(voxels))
     lattice = voxels[np.ix_(*(_points(size, LATTICE_POINTS[voxels.ndim]) for size in voxels.shape))]
     values = np.nan_to_num(lattice.astype(np.float32), copy=False, posinf=0, neginf=0)
-    levels = np.unique(values)
+    levels, ranks = np.unique(values, return_inverse=True)
     lowest, highest = float(levels[0]), float(levels[-1])
     summary: list[object] = [sorted(voxels.shape), round(lowest) % INTERCEPT_STEP]
     if len(levels) <= MASK_VALUES:
         outline = _profiles(voxels > np.fmin.reduce(lattice, axis=None))
         summary += [round(highest - lowest), sorted(min(each, each[::-1]) for each in outline)]
-    ranks = np.searchsorted(levels, values).astype("<u4")
-    content = json.dumps(summary).encode() + _in_standard_order(ranks)
+    content = json.dumps(summary).encode() + _in_standard_order(ranks.astype("<u4"))
     return hashlib.sha256(content).hexdigest()[:HEX_DIGITS]
 
 
