@@ -18,6 +18,7 @@ WEIGHT_STEPS, INPUT_STEPS = 63, 255
 VALUE_BITS, SHARE_BITS = 9, 14
 TABLE_STEPS = 256  # for each unit of the argument
 TINY = 1e-20
+ROUNDS_TO_WHOLE = 1.5 * 2**23  # floats of this size are 1 apart
 
 
 class Int8Linear(nn.Module):
@@ -42,14 +43,16 @@ class Int8Linear(nn.Module):
         # One step is spare, since both ends may round outwards.
         step = (high - low).clamp(min=TINY) * (1 / (INPUT_STEPS - 1))
         lowest = (low / step).round()
-        products = self._products((rows / step).round_().sub_(lowest)).addcmul_(lowest, self.sums)
+        # Adding that constant rounds to a whole number, which the float's last byte then holds.
+        rounded = (rows / step).add_(ROUNDS_TO_WHOLE).view(torch.int32).byte()
+        products = self._products(rounded.add_(lowest.neg().byte())).addcmul_(lowest, self.sums)
         return products.mul_(step).mul_(self.scales).add_(self.bias).view(*tokens.shape[:-1], -1)
 
     def _products(self, whole: Tensor) -> Tensor:
         if not self.has_kernel:
-            return functional.linear(whole, self.whole)
+            return functional.linear(whole.float(), self.whole)
         products: Tensor = torch.ops.onednn.qlinear_pointwise(
-            *(whole.short().byte(), 1.0, 0),  # by way of 16 bits, it is several times as fast
+            *(whole, 1.0, 0),
             *(self.whole, self.ones, self.zero_points, None),
             *(1.0, 0, torch.float32, "none", [], ""),
         )
@@ -74,9 +77,11 @@ class TableGelu(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.table = torch.special.ndtr(_steps(2 * self.REACH) - self.REACH).float().to(device())
+        self.middle = self.table.new_tensor(self.REACH * TABLE_STEPS)
 
     def forward(self, values: Tensor) -> Tensor:
-        return _look_up(self.table, values + self.REACH).mul_(values)
+        places = torch.add(self.middle, values, alpha=TABLE_STEPS)
+        return _look_up(self.table, places).mul_(values)
 
 
 class GridAttention(nn.Module):
@@ -90,8 +95,8 @@ class GridAttention(nn.Module):
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         scores = _on_grid(query, -1) @ _on_grid(key, -1).mT
-        below = scores.sub_(scores.amax(-1, keepdim=True)).mul_(-(query.shape[-1] ** -0.5))
-        weights = _look_up(self.table, below)
+        below = scores.sub_(scores.amax(-1, keepdim=True))
+        weights = _look_up(self.table, below.mul_(-TABLE_STEPS * query.shape[-1] ** -0.5))
         shares = weights.div_(weights.sum(-1, keepdim=True) * 2**-SHARE_BITS).round_()
         return (shares @ _on_grid(value, -2)).div_(shares.sum(-1, keepdim=True))
 
@@ -101,10 +106,10 @@ def _steps(reach: int) -> Tensor:
     return (torch.arange(reach * TABLE_STEPS, dtype=torch.float64) + 0.5) / TABLE_STEPS
 
 
-def _look_up(table: Tensor, arguments: Tensor) -> Tensor:
-    """This overwrites `arguments`."""
-    places = arguments.mul_(TABLE_STEPS).clamp_(0, len(table) - 1).int()
-    return table.index_select(0, places.flatten()).view(arguments.shape)
+def _look_up(table: Tensor, places: Tensor) -> Tensor:
+    """`places` are floats, and are overwritten with the result."""
+    rows = places.clamp_(0, len(table) - 1).int().flatten()
+    return torch.index_select(table, 0, rows, out=places.view(-1)).view_as(places)
 
 
 def _on_grid(values: Tensor, axis: int) -> Tensor:
