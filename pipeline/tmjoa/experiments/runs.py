@@ -1,7 +1,11 @@
 """An experiment's run folder: each fit's weights, learning curve and raw probabilities."""
 
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
+from typing import Any
 
 from tmjoa.experiments.fitting import Fitter, Repeat
 from tmjoa.inference.bundle import weights_file
@@ -9,9 +13,11 @@ from tmjoa.parallel import map_tasks
 from tmjoa.store.entries import Entry
 from tmjoa.store.files import empty_folder, from_json, link_or_copy, read_json, write_json
 from tmjoa.study.layout import Study
+from tmjoa.training.head import HEADS
 from tmjoa.training.records import FitRecord
 
 RUN_FILE = "run.json"
+FITS_AT_ONCE = 4  # in a large study, each may hold 2 GB
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,28 @@ def read_run(study: Study, name: str) -> list[Fit]:
     return from_json(list[Fit], read_json(study.run(name) / RUN_FILE))
 
 
-def write_run(fitter: Fitter, stage: str) -> None:
-    """Fit what the store lacks, and write models/runs/<experiment> and the stage's metrics."""
+def _fit_all(fitter: Fitter, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    from tmjoa.nets.device import announce_device, cores_shared
+
+    announce_device()
+    fitter.prepare()
+    at_once = FITS_AT_ONCE if HEADS[fitter.experiment.settings.pool].side_by_side else 1
+    with cores_shared(min(len(tasks), at_once)) as threads:
+        return map_tasks(operator.call, tasks, "Fitting", threads=threads)
+
+
+def write_run(fitter: Fitter, stage: str, further: Sequence[Callable[[], object]] = ()) -> None:
+    """Fit what the store lacks, and write models/runs/<experiment> and the stage's metrics.
+
+    `further` are other fits of this head. They fill the cores that the last folds leave idle.
+    """
     study, store, folds = fitter.study, fitter.study.store, fitter.folds
     keys = folds.all_cases
     done = {repeat: found for repeat in fitter.repeats if (found := fitter.stored(repeat))}
-    if missing := [repeat for repeat in fitter.repeats if repeat not in done]:
-        from tmjoa.nets.device import announce_device
-
-        announce_device()
-        fitter.prepare()
-        results = map_tasks(fitter.finish, missing, "Folds and seeds", threads=1)
-        done |= dict(zip(missing, results, strict=True))
+    missing = [repeat for repeat in fitter.repeats if repeat not in done]
+    if missing or further:
+        results = _fit_all(fitter, [*(partial(fitter.finish, each) for each in missing), *further])
+        done |= dict(zip(missing, results, strict=False))
 
     folder, fits = empty_folder(study.run(fitter.experiment.name)), []
 

@@ -1,11 +1,14 @@
 """How a quick head's AUC grows with the number of training patients. No test case takes part."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tmjoa.experiments.fitting import Fitter, Repeat
 from tmjoa.stats.delong import delong
+from tmjoa.store.entries import Entry
 from tmjoa.store.files import from_json, read_json, write_json
 from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
@@ -30,30 +33,44 @@ def read_sizes(study: Study, name: str) -> list[SizePoint]:
     return from_json(list[SizePoint], read_json(path)) if path.exists() else []
 
 
-def write_sizes(fitter: Fitter) -> None:
-    """Add the curve to the run folder, from the first fold and seed.
+def missing_fits(fitter: Fitter) -> list[Callable[[], Entry]]:
+    """What `write_sizes` would have to fit, beyond the experiment's own fits."""
+    return [
+        partial(fewer.fit, repeat)
+        for share in SHARES[:-1]
+        for fewer, repeat in _fits(fitter, share)
+        if not fitter.study.store.get(fewer.key(repeat))
+    ]
 
-    Heads that train by epochs would take too long.
-    """
-    if not HEADS[fitter.experiment.settings.pool].uses_loop:
-        points = [point for share in SHARES if (point := _point(fitter, share))]
+
+def write_sizes(fitter: Fitter) -> None:
+    """Add the curve to the run folder, from the first fold and seed."""
+    if points := [_point(fits) for share in SHARES if (fits := _fits(fitter, share))]:
         path = fitter.study.run(fitter.experiment.name) / SIZES_FILE
         write_json(path, points if len(points) > 1 else [])
 
 
-def _point(fitter: Fitter, share: float) -> SizePoint | None:
-    folds = fitter.folds
+def _fits(fitter: Fitter, share: float) -> list[tuple[Fitter, Repeat]]:
+    """None for too few patients, or for a head that trains by epochs, which would take too long."""
+    folds, settings = fitter.folds, fitter.experiment.settings
     held_out = folds.held_out(0) if folds.cross_validated else [0] * DRAWS
     thinned = [_thinned(folds, inner, share, draw) for draw, inner in enumerate(held_out)]
-    if None in thinned:
-        return None
+    if None in thinned or HEADS[settings.pool].uses_loop:
+        return []
+    return [
+        (replace(fitter, folds=fewer), Repeat(0, settings.seed, inner))
+        for inner, fewer in zip(held_out, filter(None, thinned), strict=True)
+    ]
+
+
+def _point(fits: Sequence[tuple[Fitter, Repeat]]) -> SizePoint:
     sizes, cases, scores = [], list[int](), list[float]()
-    for inner, fewer in zip(held_out, filter(None, thinned), strict=True):
-        fit = replace(fitter, folds=fewer).fit(Repeat(0, fitter.experiment.settings.seed, inner))
-        train, val = fewer.parts(0, inner)
+    for fitter, repeat in fits:
+        train, val = fitter.folds.parts(0, repeat.held_out)
         sizes.append(len(set(train.patients)))
         cases += val.cases
-        scores += fit.record_as(FitRecord).val_scores
+        scores += fitter.fit(repeat).record_as(FitRecord).val_scores
+    folds = fitter.folds
     labels, patients = np.array(folds.labels)[cases] == 1, np.array(folds.patients)[cases]
     auc = delong(labels, np.array([scores]), patients).estimate()
     return SizePoint(round(np.mean(sizes)), auc.value, auc.interval)

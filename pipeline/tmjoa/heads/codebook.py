@@ -35,11 +35,10 @@ class CodebookHead(PatchHead):
         classifier.fit_pooling(sample)
         tokens = classifier.projected(sample).cpu()
         # A tiny study has fewer patches than words, and some words then repeat.
-        first = torch.randperm(max(WORDS, len(sample))).remainder(len(sample))[:WORDS]
-        with warnings.catch_warnings(action="ignore"):  # a word without patches does no harm
-            words = [
-                kmeans2(each.numpy(), each[first].numpy(), minit="matrix")[0] for each in tokens
-            ]
+        order = torch.randperm(max(WORDS, len(sample)), generator=given.draws)
+        first = order.remainder(len(sample))[:WORDS]
+        warnings.filterwarnings("ignore", "One of the clusters is empty")  # which does no harm
+        words = [kmeans2(each.numpy(), each[first].numpy(), minit="matrix")[0] for each in tokens]
         classifier.set_words(torch.stack(list(map(torch.from_numpy, words))), tokens)
         fit_output(classifier, given, reweigh=True)
         return Learned()

@@ -52,11 +52,12 @@ class Projection(nn.Linear):
     def fit(self, tokens: Tensor) -> None:
         """`tokens` is (count, width), from training cases alone."""
         tokens = tokens.cpu()
-        mean, spread = tokens.mean(0), tokens.std(0, correction=0) + 1e-3
-        standard = (tokens - mean) / spread
-        variances, axes = torch.linalg.eigh((standard.T @ standard).double() / len(tokens))
+        centred = tokens - (mean := tokens.mean(0))
+        covariance = (centred.T @ centred).double() / len(tokens)
+        spread = covariance.diagonal().sqrt() + 1e-3
+        variances, axes = torch.linalg.eigh(covariance / spread.outer(spread))
         kept = slice(-self.out_features, None)
-        weight = (axes[:, kept] / (variances[kept] + 0.01) ** 0.25).T.float() / spread
+        weight = ((axes[:, kept] / (variances[kept] + 0.01) ** 0.25).T / spread).float()
         self.load_state_dict({"weight": weight, "bias": -weight @ mean})
 
 
@@ -83,8 +84,13 @@ class DepthwiseClassifier(PatchClassifier):
 
     def projected(self, patches: Tensor) -> Tensor:
         """(..., width) -> (depths, ..., components)."""
-        pairs = zip(self.projections, by_depth(patches).unbind(-2), strict=True)
-        return torch.stack([projection(depth.contiguous()) for projection, depth in pairs])
+        return self._project(by_depth(patches))
+
+    def _project(self, tokens: Tensor) -> Tensor:
+        """The same, from what `by_depth` gives."""
+        pairs = zip(self.projections, tokens.flatten(0, -3).unbind(1), strict=True)
+        rows = torch.stack([projection(depth) for projection, depth in pairs])
+        return rows.view(DEPTHS, *tokens.shape[:-2], -1)
 
 
 class GridClassifier(DepthwiseClassifier):
@@ -94,19 +100,22 @@ class GridClassifier(DepthwiseClassifier):
         super().__init__(spec, spec.planes * CELLS**2)
 
     def pooled(self, vectors: Tensor, precision: str) -> Tensor:
-        return self._cells(self.projected(vectors))
+        # Both steps are linear, and there are far fewer cells to project than patches.
+        return self._project(self._cells(by_depth(vectors))).movedim(0, 1).flatten(1)
 
     def contributions(self, bag: Tensor) -> Tensor:
         # The logit is linear in the projected tokens, so each adds its gradient times itself.
         with torch.enable_grad():
             tokens = self.projected(bag[None]).requires_grad_()
-            (slopes,) = torch.autograd.grad(self.output(self._cells(tokens)).sum(), tokens)
+            cells = self._cells(tokens.movedim(0, -2)).movedim(-2, 1)
+            (slopes,) = torch.autograd.grad(self.output(cells.flatten(1)).sum(), tokens)
         return (tokens.detach() * slopes).sum((0, 1, -1))
 
     def _cells(self, tokens: Tensor) -> Tensor:
-        planes = tokens.unflatten(2, (self.spec.planes, -1)).mean(3)
-        down, across = (_cell_shares(size).to(tokens.device) for size in planes.shape[3:5])
-        return torch.einsum("dbprcw,ir,jc->bdpijw", planes, down, across).flatten(1)
+        """(bags, slices, rows, columns, depths, width) -> (bags, planes, cells, cells, ...)."""
+        planes = tokens.unflatten(1, (self.spec.planes, -1)).mean(2)
+        down, across = (_cell_shares(size).to(tokens.device) for size in planes.shape[2:4])
+        return torch.einsum("bprcdw,ir,jc->bpijdw", planes, down, across)
 
 
 def _cell_shares(patches: int) -> Tensor:

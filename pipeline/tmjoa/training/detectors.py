@@ -146,11 +146,13 @@ def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple
     optimizer = torch.optim.Adam([weights, offsets], RATE)
     for _ in range(STEPS):
         scores = weights @ tokens.mT
-        pooled = log_mean_exp(scores)
+        weighed = shares(scores)
+        # This is `log_mean_exp`, up to a constant that the centring removes.
+        pooled = scores.amax(-1) - weighed.amax(-1).log()
         # The gradient of the class-weighted cross-entropy, written out: autograd would keep
         # several copies of `scores`. Centring spares the offsets from chasing the weights.
         errors = case_weights * ((pooled - pooled.mean(0) + offsets).sigmoid() - labels)
-        seen = shares(scores) @ tokens
+        seen = weighed @ tokens
         weights.grad = (errors[..., None] * (seen - seen.mean(0))).sum(0) + 2 * PENALTY * weights
         offsets.grad = errors.sum(0)
         optimizer.step()

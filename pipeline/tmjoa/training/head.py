@@ -13,7 +13,7 @@ from tmjoa.registry import Registry
 from tmjoa.training.records import Labelled, Learned
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Generator, Tensor
 
     from tmjoa.nets.backbone import Backbone
     from tmjoa.nets.classifiers import Classifier
@@ -37,6 +37,7 @@ class FitInput:
     # Under cross-validation, `val` is to be scored as unseen, and may only be watched.
     val_may_choose: bool
     run_epochs: Callable[["Trainer"], None]  # with progress, and resuming after a stop
+    draws: "Generator | None" = None  # for a head whose fits run side by side; `Learner` sets it
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Head(ABC):
     feature = "vector"  # which output of the frozen backbone it takes; see `frozen_features`
     only_pools = True  # it does nothing to a bag of one image, and the report then omits `words`
     uses_loop = False  # it takes the training settings and views, and can sit on a trained tail
+    side_by_side = False  # its fits may run in threads, since none uses torch's own random stream
 
     def spec(self, settings: "ExperimentSettings", width: int, planes: int) -> HeadSpec:
         return HeadSpec(settings.pool, width, planes)

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from tmjoa.params import ExperimentSettings
 
 FAMILIAR_BAGS = 100  # enough for a mean and a spread per feature
-# torch has one random stream per process, and a cluster's worker may have several threads.
+# torch has one random stream per process, and fits may run in several threads.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -37,12 +38,17 @@ class Learner:
 
     def learn(self, given: FitInput, start: Path | None) -> tuple[Network, FitRecord]:
         """`start` holds the weights of a frozen head to begin with."""
-        with _ONE_AT_A_TIME:
+        head = HEADS[self.settings.pool]
+        with ExitStack() as alone:
+            alone.enter_context(_ONE_AT_A_TIME)
             torch.manual_seed(given.seed)
             network = self._new_network(given.train.cases[0])
             if start:
                 network.load_state_dict(load_file(start), strict=False)  # it has no tail
-            learned = HEADS[self.settings.pool].fit(network, given)
+            if head.side_by_side:
+                given = replace(given, draws=torch.default_generator.clone_state())
+                alone.close()
+            learned = head.fit(network, given)
         val_scores = self._probabilities(network, given.val.cases)
         network.familiarity.fit(
             *(

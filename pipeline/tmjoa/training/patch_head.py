@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class PatchHead(Head):
     feature = PATCHES
     only_pools = False
+    side_by_side = True
 
     def evidence(
         self, backbone: "Backbone", network: "Network", features: Callable[[], "Tensor"]
