@@ -16,6 +16,7 @@ heads:
   second: {slices: axial, backbone: small, epochs: 30}
 finetunes: {}
 """
+ONCE = "{f: {slices: axial, backbone: small, cross_validate: false}}"
 
 
 def load(tmp_path, text):
@@ -57,6 +58,10 @@ def test_an_experiment_overrides_shared_settings_which_override_defaults(tmp_pat
         ("first: {", "first: {pool: max, ", "heads.first.pool: 'max' is not one of attention"),
         ("{}", "{f: {slices: axial, backbone: small, pool: logistic}}", "needs a frozen backbone"),
         ("{}", "{}\ncohort: {modality: mri}", "cohort.modality: 'mri' is not one of bone-scan"),
+        ("{}", f"{ONCE}\nauto: [first, f]", "auto: to use f here, remove its `cross_validate"),
+        ("{}", f"{ONCE}\nensembles: {{both: [first, f]}}", "ensembles.both: to use f here"),
+        ("{}", f"{ONCE}\nevaluate: {{primary: f}}", "evaluate.primary: to use f here"),
+        (BASE[BASE.index("heads") :], f"heads: {{}}\nfinetunes: {ONCE}", "set split.val instead"),
         ("first: {", "first: {<<: {lr: 1}, ", "merge key"),
     ],
 )

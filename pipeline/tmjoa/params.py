@@ -191,6 +191,10 @@ class ExperimentSettings(TrainingSettings):
     def finetune(self) -> "FinetuneSettings | None":
         return self if isinstance(self, FinetuneSettings) else None
 
+    @property
+    def fitted_once(self) -> bool:
+        return bool(self.finetune and not self.finetune.cross_validate)
+
 
 class TailSettings(Section):
     """How the backbone's last blocks are trained."""
@@ -210,6 +214,7 @@ class FinetuneSettings(TailSettings, ExperimentSettings):
     """An experiment that also trains the backbone's last blocks."""
 
     start_from: str | None = None
+    cross_validate: bool = True  # false fits it once, which no blend can use
 
 
 class Params(Section):
@@ -232,8 +237,9 @@ class Params(Section):
 
     @property
     def auto_candidates(self) -> list[str]:
-        named = self.experiments if self.auto is True else self.auto or ()
-        return list(dict.fromkeys(named))
+        if self.auto is True:
+            return [name for name, each in self.experiments.items() if not each.fitted_once]
+        return list(dict.fromkeys(self.auto or ()))
 
 
 def part_of[S: Section](settings: Section, kind: type[S]) -> S:

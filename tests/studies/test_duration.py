@@ -5,7 +5,13 @@ import pytest
 from tests.cohort.test_splits import cohort
 from tests.studies.harness import Driven, phantom_sheet, tiny_params
 from tmjoa.experiments import duration
-from tmjoa.experiments.duration import START_S, Workload, duration_words, experiment_seconds
+from tmjoa.experiments.duration import (
+    START_S,
+    Workload,
+    duration_words,
+    experiment_seconds,
+    likely_folds,
+)
 from tmjoa.params import SplitSettings
 from tmjoa.study.recipes import recipe_file
 from tmjoa.study.settings import load_params
@@ -21,14 +27,14 @@ from tmjoa.study.settings import load_params
     ],
 )
 def test_the_work_follows_the_split(settings, expected):
-    assert Workload.of(cohort(), SplitSettings(**settings)) == expected
+    assert Workload.of(likely_folds(cohort(), SplitSettings(**settings))) == expected
 
 
 def test_a_shared_backbone_counts_once_and_a_fine_tune_for_each_view_and_epoch(monkeypatch):
     monkeypatch.setattr(duration, "_pace", lambda *_: (0.02, 0.003))
     seconds = experiment_seconds(None, load_params(recipe_file("cbct")), cohort())
     assert seconds["detectors"] - seconds["grid"] == pytest.approx(400 * 24 * 0.02)
-    views_s, epochs_s = (400 + 3 * 320) * 24 * 0.02, 30 * 24 * (1280 * 0.003 + 320 * 0.001)
+    views_s, epochs_s = (400 + 3 * 256) * 24 * 0.02, 30 * 24 * (256 * 0.003 + 64 * 0.001)
     assert seconds["paper"] == pytest.approx(START_S + views_s + epochs_s)
 
 

@@ -137,12 +137,11 @@ def said_of(text, name):
 
 
 def check_models(text, root):
-    params, crossed = (
-        load_params(root / "params.yaml"),
-        read(root, "data/folds.json")["cross_validated"],
-    )
+    params = load_params(root / "params.yaml")
     for name, settings in params.experiments.items():
         said, fits = said_of(text, name), read(root, f"models/runs/{name}/run.json")
+        crossed = len({fit["held_out"] for fit in fits}) > 1
+        assert ("fitted once" in said) == settings.fitted_once
         (network,) = read(root, f"models/bundles/{name}/bundle.json")["members"]
         assert f"{network['network']['backbone']['checkpoint']} at 32 x 32 pixels" in said
         assert ("frozen backbone" in said) == (network["network"]["tail_blocks"] == 0)

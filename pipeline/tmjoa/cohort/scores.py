@@ -15,6 +15,7 @@ from tmjoa.cohort.named import Use, named_columns
 from tmjoa.cohort.records import (
     CELL_ERROR,
     SCORE,
+    Record,
     hidden_rows,
     is_empty,
     open_sheet,
@@ -104,12 +105,14 @@ def read_scores(
 
     complete = []
     needed = {"patient": "patient"} | {SCORE + name: f"score for {name!r}" for name in models}
+    spared = _fitted_once(records, [SCORE + name for name in models])
     for record in records:
         if record.unreadable or record.line in left_out:
             continue
+        given = {*record.values, *(spared if record.values.get("split") == "val" else ())}
         if record.values.get("label") not in (0, 1):
             left_out.add(record.line)
-        elif empty := [what for name, what in needed.items() if name not in record.values]:
+        elif empty := [what for name, what in needed.items() if name not in given]:
             fix = "Models are compared on the same rows, so fill it in or delete the row."
             problems.append(Problem(record.line, f"has no {listing(empty)}. {fix}"))
         else:
@@ -118,7 +121,7 @@ def read_scores(
         message = f"Left out as excluded or unlabelled ({len(left_out)}): row "
         problems.append(Problem(None, f"{message}{listing(sorted(left_out))}.", fatal=False))
     rows = [to_row(record, path=path.absolute()) for record in complete]
-    scores = {n: np.array([r.values[SCORE + n] for r in complete], np.float64) for n in models}
+    scores = {n: np.array([r.values.get(SCORE + n) for r in complete], np.float64) for n in models}
     excluded = [
         (row.label, row.scanner)
         for row in (to_row(r, patient="", path=path) for r in records if "exclude" in r.values)
@@ -135,6 +138,18 @@ def read_scores(
             by_finding.setdefault(target, {})[model] = np.array(column, np.float64)
     unlabelled = len(left_out) - len(excluded)
     return Scores(rows, scores, problems, excluded, unlabelled, by_finding, grades)
+
+
+def _fitted_once(records: Sequence[Record], models: Sequence[str]) -> list[str]:
+    """Those that scored one inner fold of the val rows, as a study writes beside the others.
+
+    A few empty cells are a slip, and are not taken for this.
+    """
+    val = [record.values for record in records if record.values.get("split") == "val"]
+    scored = {name: sum(name in values for values in val) for name in models}
+    if len(val) not in scored.values():
+        return []
+    return [name for name, count in scored.items() if 0 < count <= 0.75 * len(val)]
 
 
 def _predicted_targets(table: Table) -> dict[tuple[str, str], int]:

@@ -15,6 +15,7 @@ from tmjoa.nets.checkpoints import UNTRAINED
 from tmjoa.parallel import SCHEDULER_VARIABLE
 from tmjoa.params import ExperimentSettings, Params, SplitSettings
 from tmjoa.store.hashing import hash_values
+from tmjoa.study.folds import Folds
 from tmjoa.study.layout import Study
 from tmjoa.training.head import HEADS
 from tmjoa.words import counted
@@ -36,26 +37,32 @@ class Workload:
     validated: int
 
     @classmethod
-    def of(cls, rows: Sequence[Row], settings: SplitSettings) -> Workload:
-        """From a split of the same sizes as the study's, which needs the voxels of its scans."""
-        split = make_folds(rows, settings, {row.patient: row.patient for row in rows}, {})
-        trains = "val" if split.cross_validated else "train"
-        fits = settings.inner_folds - 1 if split.cross_validated else 1  # that a case trains
-        return cls(
-            len(rows),
-            sum(trains in roles for roles in zip(*split.roles, strict=True)),
-            fits * sum(roles.count(trains) for roles in split.roles),
-            sum(roles.count("val") for roles in split.roles),
+    def of(cls, folds: Folds) -> Workload:
+        numbers = range(len(folds.roles))
+        fits = [folds.parts(fold, inner) for fold in numbers for inner in folds.held_out(fold)]
+        trained, validated = (
+            sum(len(part.cases) for part in each) for each in zip(*fits, strict=True)
         )
+        return cls(len(folds.cases), len(folds.ever_training), trained, validated)
+
+
+def likely_folds(rows: Sequence[Row], settings: SplitSettings) -> Folds:
+    """Of the same sizes as the study's, which cannot be dealt before the scans are read."""
+    split = make_folds(rows, settings, {row.patient: row.patient for row in rows}, {})
+    blank = [0] * len(rows)
+    return Folds(
+        [""] * len(rows), [*blank], blank, split.roles, split.inner, split.cross_validated, False
+    )
 
 
 def experiment_seconds(study: Study, params: Params, rows: Sequence[Row]) -> dict[str, float]:
     """With an empty store, and no early stop. What experiments share counts for the first."""
-    load, seconds = Workload.of(rows, params.split), {}
+    folds, seconds = likely_folds(rows, params.split), {}
     stored: set[tuple[object, ...]] = set()
     targets = len(params.cohort.targets)
     for name, settings in params.experiments.items():
         slices, finetune = params.slices[settings.slices], settings.finetune
+        load = Workload.of(folds.of(settings))
         flat = MODALITIES[params.cohort.modality].flat
         images = 1 if flat else len(slices.planes) * slices.count
         frozen_s, step_s = _pace(study, params, settings, images)

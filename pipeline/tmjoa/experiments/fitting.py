@@ -1,7 +1,7 @@
 """Each fold and seed of an experiment, through the store."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
@@ -178,14 +178,15 @@ class Fitter:
 
 def fitter_of(study: Study, experiment: Experiment, embeddings: Embedded | None = None) -> Fitter:
     """A frozen experiment's `embeddings` come from the store, unless they are given."""
-    folds, features = Folds.read(study), experiment.features
+    folds, features = Folds.read(study).of(experiment.settings), experiment.features
     if finetune := experiment.settings.finetune:
         views = Views.of(study, features, finetune.blocks, finetune.precision)
         tokens = Tokens(views, folds, finetune)
         study.store.used.update(views.key(*view) for view in tokens.wanted)
         # The key of an augmented view covers the plain one, and the box that it is cut from.
         hashes = [views.key(case, 1) for case in folds.all_cases]
-        start = fitter_of(study, experiment.start) if experiment.start else None
+        head = experiment.start
+        start = replace(fitter_of(study, head), folds=folds) if head else None
         return Fitter(
             study, experiment, folds, views.backbone, hashes, tokens.bags, tokens.store, start
         )

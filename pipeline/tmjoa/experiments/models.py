@@ -1,7 +1,7 @@
 """A study's runs as calibrated models, for the label and for each target beside it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Blender:
         raw = self._raw_of_runs((0,))
         val, truth = self.roles(self.folds.grades) == "val", self.numbers(self.folds.grades)
         models = {}
-        for name, members in ({name: [name] for name in self.runs} | self._blends()).items():
+        for name, members in ({each.name: [each.name] for each in raw} | self._blends()).items():
             sources = [source for source in raw if source.name in members]
             scores = np.array([raw[source].mean(axis=1) for source in sources])
             steps = len(self.folds.scale) - 1
@@ -112,7 +112,8 @@ class Blender:
         roles, settings = self.roles(values), self.params.evaluate
         truth = self.numbers(self.folds.labels if values is None else values) == 1
         alone = {
-            s: decide(scores, roles, truth, settings) for s, scores in {**raw, **helpers}.items()
+            source: decide(scores, self._seen_by(source).roles(values), truth, settings)
+            for source, scores in {**raw, **helpers}.items()
         }
 
         def blended(outcome: Outcome, sources: list[Source], weights: Floats) -> Blend[Outcome]:
@@ -133,7 +134,12 @@ class Blender:
         return models
 
     def _raw_of_runs(self, outputs: tuple[int, ...]) -> dict[Source, Floats]:
-        return {each: self._raw(each) for each in (Source(n, n, outputs) for n in self.runs)}
+        sources = [Source(name, name, outputs) for name in self.runs]
+        return {s: self._raw(s) for s in sources if not outputs or self._seen_by(s).folds.targets}
+
+    def _seen_by(self, source: Source) -> Blender:
+        settings = self.params.experiments.get(source.experiment)
+        return replace(self, folds=self.folds.of(settings)) if settings else self
 
     def _raw(self, source: Source) -> Floats:
         """[fold, seed, case]: the mean over the fits that did not train on the case, or NaN."""

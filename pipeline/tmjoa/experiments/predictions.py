@@ -1,5 +1,6 @@
 """data/predictions.csv: under the user's own ids, so it stays on this machine."""
 
+import math
 from collections.abc import Iterable
 
 from tmjoa.cohort.rows import Row
@@ -16,11 +17,17 @@ Cells = dict[str, str | float | None]
 def write_predictions(study: Study, results: Results) -> None:
     """`tmjoa evaluate` can read it. The cases that are set aside have no label and no split."""
     analysis = results.analysis
+    partly_validated = analysis.partly_validated
     # With several folds every case also validates somewhere; its one test is what counts.
     roles = list(analysis.parts) if len(analysis.roles) == 1 else [analysis.shown]
     lines = [
         _known(results.rows[index], role)
         | {name: float(each.probabilities[fold, index]) for name, each in analysis.outcomes.items()}
+        | {
+            name: None
+            for name in partly_validated
+            if math.isnan(analysis.outcomes[name].probabilities[fold, index])
+        }
         | _targets(results, fold, index)
         for role, fold, index in listed_cases(results.folds, roles)
     ]

@@ -53,6 +53,11 @@ class Results:
         )
 
     @property
+    def not_shown(self) -> list[str]:
+        """The experiments that were fitted once, while the results are those of validation."""
+        return [name for name in self.runs if name not in self.models]
+
+    @property
     def without_uptake_ratio(self) -> list[Row]:
         """The cases that cost the study that model, since models are compared on the same cases."""
         pairs = zip(self.rows, self.origins, strict=True)
@@ -96,17 +101,19 @@ def load_results(study: Study, params: Params) -> Results:
     origins, settings = origins[:count], params.evaluate
     cases = as_cases(cohort.included, origins, params.cohort.grades, settings.subgroups)
     analysis = analyse(cases, folds.roles, of_cases(models), settings, targets)
+    models = {name: blend for name, blend in models.items() if name in analysis.names}
     return Results(
         folds, cohort, boxes, origins, runs, models, findings, grades, clinical, analysis
     )
 
 
 def _image_model(blender: Blender, models: dict[str, Blend[Outcome]]) -> str:
-    """`auto` or else, of those with a network, the best on validation."""
+    """`auto` or else, of those with a network and all validation scores, the best on them."""
     folds, cases = np.nonzero(blender.roles() == "val")
     labels = blender.numbers(blender.folds.labels)[cases] == 1
 
     def merit(name: str) -> float:
-        return float(np.nan_to_num(auc(labels, models[name].outcome.probabilities[folds, cases])))
+        scores = models[name].outcome.probabilities[folds, cases]
+        return -1 if np.isnan(scores).any() else float(np.nan_to_num(auc(labels, scores)))
 
     return AUTO if AUTO in models else max(sorted(models.keys() - {UPTAKE_RATIO}), key=merit)

@@ -45,7 +45,7 @@ def _of_part(results: Results, part: Part) -> PartScores:
     order = np.argsort(names, kind="stable")
     _, first_row, patient = np.unique(part.clusters[order], return_index=True, return_inverse=True)
     labels, patients = part.labels[order].tolist(), codes(first_row[patient]).tolist()
-    scores = dict(zip(results.analysis.names, part.scores[:, order].tolist(), strict=True))
+    scores = {results.analysis.names[m]: part.scores[m, order].tolist() for m in part.complete}
     # With the bundle's weights, these probabilities would give clinical values back. Ranks do not.
     for name in (CLINICAL, COMBINED) if results.clinical else ():
         scores[name] = share_below(np.array(scores[name]), np.array(scores[name])).tolist()

@@ -48,11 +48,16 @@ def training(params: Params, results: Results) -> list[str]:
     ways = {name: [HEADS[each.pool].method(each)] for name, each in experiments.items()}
     details = {name: HEADS[each.pool].details(each) for name, each in experiments.items()}
     looped = {name: each for name, each in experiments.items() if HEADS[each.pool].uses_loop}
-    lengths = {
-        name: _epochs(each, results.runs[name], results.folds) for name, each in looped.items()
-    }
+    lengths = {}
     for name, each in looped.items():
-        details[name] += _schedule(each, results.runs[name], results.folds)
+        folds = results.folds.of(each)
+        lengths[name] = _epochs(each, results.runs[name], folds)
+        details[name] += _schedule(each, results.runs[name], folds)
+        if folds != results.folds:
+            ways[name].append(
+                "fitted once, to the label alone, with the first inner fold as the only "
+                "validation cases"
+            )
     for name, each in experiments.items():
         if each.finetune and (start := each.finetune.start_from):
             ways[name].append(f"started from the weights of {results.analysis.title(start)}")
@@ -120,10 +125,11 @@ def _slices(settings: SliceSettings) -> str:
 def targets(params: Params, results: Results) -> list[str]:
     folds, sentences = results.folds, []
     if names := [*["the grade"] * bool(folds.scale), *folds.findings]:
+        once = any(folds.of(each) != folds for each in params.experiments.values())
         sentences.append(
-            f"Each model also learned {listed(names)}, from the training cases in which each was "
-            "recorded: by patch detectors of its own where the model had those, and otherwise by a "
-            "ridge regression on the model's pooled features."
+            f"Each {'cross-validated ' * once}model also learned {listed(names)}, from the "
+            "training cases in which each was recorded: by patch detectors of its own where the "
+            "model had those, and otherwise by a ridge regression on the model's pooled features."
         )
     if folds.findings:
         sentences.append(

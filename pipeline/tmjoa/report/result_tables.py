@@ -45,6 +45,9 @@ def models(analysis: Analysis, context: Context) -> ReportTable:
     note = "With 95% confidence intervals."
     if "val" in analysis.parts:
         note += " Ordered by validation AUC, which is optimistic: choices were made on those cases."
+    for name, count in analysis.partly_validated.items():
+        cases = counted(count, context.unit)
+        note += f" That of {analysis.title(name)} is from {cases} alone, and is not ranked."
     if analysis.differences:
         header += ["Difference from primary", "p (Holm)"]
         note += f" Differences are on the {_part(analysis)}; their intervals are not adjusted."
@@ -294,6 +297,7 @@ def predictions(analysis: Analysis, context: Context) -> ReportTable:
         columns = (part.case, part.fold + 1, part.labels.astype(int), part.scores.T)
         for case, fold, label, scores in zip(*(column.tolist() for column in columns), strict=True):
             # As text, since rounding would tie cases that the models tell apart.
-            rows.append([*names[case], side[case], role, fold, label, *map(repr, scores)])
+            cells = ["" if np.isnan(score) else repr(score) for score in scores]
+            rows.append([*names[case], side[case], role, fold, label, *cells])
     header = ["patient", "case", "side", "split", "fold", "label", *analysis.names]
     return ReportTable("The scores of every case", header, rows)

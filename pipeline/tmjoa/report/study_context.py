@@ -37,7 +37,12 @@ def study_context(study: Study, params: Params, results: Results) -> Context:
             uptake_ratio=UPTAKE_RATIO in results.models,
             without_ratio=len(results.without_uptake_ratio),
         )
-        + skipped_notes(folds, rows),
+        + skipped_notes(folds, rows)
+        + [
+            f"{results.analysis.title(name)} was fitted once, so it can be compared with the "
+            "others only on a test set that is not sealed."
+            for name in results.not_shown
+        ],
         descriptions=model_methods.descriptions(params, results, _checkpoints(study, params)),
         curves={
             name: [list(map(asdict, fit.record.learned.curve)) for fit in fits]

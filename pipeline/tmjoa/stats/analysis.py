@@ -83,6 +83,15 @@ class Analysis:
         return [name for name, area in zip(self.names, aucs, strict=True) if area == aucs[0]]
 
     @property
+    def partly_validated(self) -> dict[str, int]:
+        """The models that scored only some of the validation cases, and how many."""
+        if "val" not in self.parts:
+            return {}
+        val = self.parts["val"]
+        partial = [model for model in range(len(self.names)) if model not in val.complete]
+        return {self.names[model]: val.scored_by(model).counts["cases"] for model in partial}
+
+    @property
     def primary_reason(self) -> Literal["named", "default", "validation", "alphabet"]:
         if self.settings.primary:
             return "named"
@@ -198,7 +207,7 @@ class Analysis:
         """The patients that the primary model's intervals need, planned from validation cases."""
         if "val" not in self.parts:
             return {}
-        part = self.parts["val"].of_models([self.names.index(self.primary)])
+        part = self.parts["val"].scored_by(self.names.index(self.primary))
         return patients_needed(part, self.settings.interval_width)
 
     @cached_property
@@ -224,7 +233,12 @@ class Analysis:
         return np.isin(patient, patient[self.cases.labels & used])
 
     def _measure(self, part: Part) -> dict[str, Performance]:
-        return dict(zip(self.names, measure(part, self.settings), strict=True))
+        complete = part.complete
+        found = dict(zip(complete, measure(part.of_models(complete), self.settings), strict=True))
+        return {
+            name: found.get(model) or measure(part.scored_by(model), self.settings)[0]
+            for model, name in enumerate(self.names)
+        }
 
 
 def analyse(
@@ -239,6 +253,9 @@ def analyse(
     `roles` [fold, case] are "train", "val", "test" or "none". Unless the settings name the primary
     model, it is `auto`, or else the best on validation. A tie, or having no validation cases, is
     settled by the alphabet: neither the test set nor the order of a table's columns may choose.
+
+    A model that lacks validation scores cannot be ranked by them. It comes last, and is left out
+    where there is no test part to show.
     """
     assigned = np.asarray(roles, str)
     if settings.primary is not None and settings.primary not in outcomes:
@@ -260,15 +277,15 @@ def analyse(
             "sealed. Check the split, or set evaluate.sealed to false."
         )
     names = list(outcomes)
-    merit = dict.fromkeys(names, 0.0)
-    if "val" in parts and has_both_classes(parts["val"].labels):
-        merit = {
-            name: auc(parts["val"].labels, parts["val"].scores[names.index(name)]) for name in names
-        }
-    order = sorted(range(len(names)), key=lambda model: -merit[names[model]])
+    merit = dict.fromkeys(names, -1.0)
+    if "val" in parts:
+        for model in (val := parts["val"]).complete:
+            merit[names[model]] = np.nan_to_num(auc(val.labels, val.scores[model]))
+    shown = parts["test" if "test" in parts else "val"].complete
+    order = sorted(shown, key=lambda model: -merit[names[model]])
     best = min(names, key=lambda name: (-merit[name], name.casefold(), name))
-    primary = settings.primary or (AUTO if AUTO in names else best)
     ordered = {names[model]: outcomes[names[model]] for model in order}
+    primary = settings.primary or (AUTO if AUTO in names else best)
     parts = {role: part.of_models(order) for role, part in parts.items()}
     return Analysis(
         cases, assigned, ordered, primary, parts, settings, False, targets or TargetScores()
@@ -291,7 +308,8 @@ def model_metrics(analysis: Analysis, name: str) -> Figures:
     figures: Figures = {"primary": name == analysis.primary}
     figures["val"], figures["test"] = {"auc": None}, {"auc": None}
     for role, part in analysis.parts.items():
-        figures[role] = {**analysis.performance[role][name].estimates, **part.counts}
+        counts = part.scored_by(analysis.names.index(name)).counts
+        figures[role] = {**analysis.performance[role][name].estimates, **counts}
         del figures[role]["auc_bootstrap"], figures[role]["auc_symmetric"]
         figures[role] |= analysis.targets.figures(name, role)
     if analysis.settings.sealed:

@@ -37,6 +37,14 @@ class Part:
             "positives": len(np.unique(self.case[self.labels])),
         }
 
+    @property
+    def complete(self) -> list[int]:
+        """The models that scored every row. One that was fitted once lacks most validation rows."""
+        return np.flatnonzero(~np.isnan(self.scores).any(axis=1)).tolist()
+
+    def scored_by(self, model: int) -> Part:
+        return self.of_models([model]).where(~np.isnan(self.scores[model]))
+
     def where(self, rows: Flags) -> Part:
         return Part(
             self.case[rows],

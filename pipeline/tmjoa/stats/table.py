@@ -28,23 +28,24 @@ def analyse_scores(
     """Analyse finished scores, by model. They are on any scale, and higher means positive.
 
     `split` may mark rows as "train", "val" or "test". Thresholds then come from the val rows, and
-    figures from the test rows, or else from the unmarked ones. `findings` are scores by finding and
-    model, and `grades` are each model's calls.
+    figures from the test rows, or else from the unmarked ones. Those need every score; val rows may
+    lack a model's. `findings` are scores by finding and model, and `grades` are each model's calls.
     """
     columns = {name: np.asarray(column, float) for name, column in scores.items()}
     roles = _roles(split, len(cases))
+    shown = "test" if "test" in roles and not settings.sealed else "val"
     for name, column in columns.items():
-        if missing := int((~np.isfinite(column[np.isin(roles, ("val", "test"))])).sum()):
+        if missing := int((~np.isfinite(column[roles == shown])).sum()):
             raise UserError(
                 f"The column {name!r} has no score in {missing} of the rows. Paired comparisons "
                 "need every model's score for every row: fill in or delete those rows."
             )
-    shown = "test" if "test" in roles and not settings.sealed else "val"
     tuning = "val" if has_both_classes(cases.labels[roles == "val"]) else shown
     rows = roles == tuning
     outcomes = {
-        name: Outcome.fixed(column, choose_threshold(cases.labels[rows], column[rows], settings))
+        name: Outcome.fixed(column, choose_threshold(cases.labels[own], column[own], settings))
         for name, column in columns.items()
+        for own in [rows & ~np.isnan(column)]
     }
     by_finding: dict[str, dict[str, Outcome]] = {}
     for finding, models in (findings or {}).items():
@@ -164,6 +165,10 @@ def table_notes(analysis: Analysis) -> list[str]:
             f"The figures are for {len(analysis.part)} of the {len(cases)} rows: "
             f"those that the split column leaves for {analysis.shown}."
         )
+    notes += [
+        f"{name} has scores for only {count} of the val rows, and its threshold is from those."
+        for name, count in analysis.partly_validated.items()
+    ]
     others = cases.clusters[~np.isin(roles, (analysis.shown, "none"))]
     if shared := len(np.intersect1d(cases.clusters[analysis.part.case], others)):
         notes.append(

@@ -1,7 +1,8 @@
 """The split, as training sees it: no ids, and no label of a case that only ever tests."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from tmjoa.params import ExperimentSettings
 from tmjoa.store.files import read_json
 from tmjoa.study.layout import Study
 from tmjoa.training.records import Labelled
@@ -26,6 +27,21 @@ class Folds:
     @classmethod
     def read(cls, study: Study) -> Folds:
         return cls(**read_json(study.folds))
+
+    def of(self, settings: ExperimentSettings) -> Folds:
+        """As one experiment sees them.
+
+        Fitted once in a cross-validated study, it validates on the first inner fold, trains on the
+        others, and learns the label alone.
+        """
+        if not (settings.fitted_once and self.cross_validated):
+            return self
+        roles = [list(each) for each in self.roles]
+        for fold, own in enumerate(roles):
+            train, _ = self.parts(fold, self.held_out(fold)[0])
+            for case in train.cases:
+                own[case] = "train"
+        return replace(self, roles=roles, cross_validated=False, scale=[], grades=[], findings={})
 
     @property
     def all_cases(self) -> list[str]:

@@ -146,6 +146,7 @@ def _conflicts(params: Params) -> Iterator[str]:
     )
     for member in params.auto_candidates:
         yield from known(AUTO, member, params.experiments)
+    yield from _needs_cross_validation(params)
     if not 8 <= params.resample.box_mm / params.resample.spacing_mm <= MAX_BOX_VOXELS:
         yield f"resample: box_mm / spacing_mm must give 8 to {MAX_BOX_VOXELS} voxels a side"
     yield from known("cohort.modality", params.cohort.modality, MODALITIES)
@@ -161,6 +162,21 @@ def _cohort_conflicts(cohort: CohortSettings) -> Iterator[str]:
             yield f"cohort.{key}: {name!r} is named twice"
     if cohort.rule and (lacking := dc_tmd.lacking(cohort.findings)):
         yield f"cohort.rule: it needs {', '.join(lacking)} among cohort.findings"
+
+
+def _needs_cross_validation(params: Params) -> Iterator[str]:
+    """A model that is fitted once has too few validation scores to be blended or to lead."""
+    uses = {f"ensembles.{name}": members for name, members in params.ensembles.items()}
+    uses |= {
+        AUTO: tuple(params.auto_candidates),
+        "evaluate.primary": (params.evaluate.primary or "",),
+    }
+    once = [name for name, each in params.experiments.items() if each.fitted_once]
+    for name in once:
+        if where := [where for where, members in uses.items() if name in members]:
+            yield f"{where[0]}: to use {name} here, remove its `cross_validate: false`"
+    if once and once == list(params.experiments):
+        yield f"finetunes.{once[0]}.cross_validate: to fit every model once, set split.val instead"
 
 
 def _not_a_cube(params: Params, name: str) -> Iterator[str]:
