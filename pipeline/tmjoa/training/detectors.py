@@ -145,7 +145,7 @@ def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple
     case_weights = 0.5 / torch.where(ill, ill.sum(), (~ill).sum())[:, None]
     optimizer = torch.optim.Adam([weights, offsets], RATE)
     for _ in range(STEPS):
-        scores = weights @ tokens.mT
+        scores = weights.expand(len(tokens), -1, -1) @ tokens.mT  # unexpanded, torch would copy it
         weighed = shares(scores)
         # This is `log_mean_exp`, up to a constant that the centring removes.
         pooled = scores.amax(-1) - weighed.amax(-1).log()
