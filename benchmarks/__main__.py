@@ -10,7 +10,7 @@ NAMES = (
     *("coverage", "clinical"),
     *("finetune-step", "finetune-run", "grid", "embed", "runtimes", "vgg-epoch"),
     *("resample", "locate", "locator-accuracy", "bootstrap", "scale", "commands", "accuracy"),
-    *("locator-slips", "review"),
+    *("locator-slips", "review", "release"),
 )
 
 

@@ -19,9 +19,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy_sets import SETS, Trial, knee_learners, read_rows
-from benchmarks.accuracy_studies import ARMS, code_of, predictions_of, run_study, study_of
+from benchmarks.accuracy_studies import ARMS, predictions_of, run_study, study_of
 from benchmarks.heat_maps import finding_hits, hit_rates
 from benchmarks.timing import Result
+from benchmarks.versions import code_of
 from tmjoa.stats.roc import auc
 
 RESAMPLES = 2_000
@@ -51,7 +52,7 @@ def run(*words: str) -> Result:
     result: Result = {}
     sets = {name: list(SETS[name](work / "cohorts")) for name in names if name in SETS}
     for name in arguments.arms:
-        code_of(work, ARMS[name])  # before several studies ask for it at once
+        code_of(work, ARMS[name].revision)  # before several studies ask for it at once
     with ThreadPoolExecutor(arguments.jobs) as pool:
         running = [
             pool.submit(run_study, work, trial, arm)

@@ -1,12 +1,7 @@
 """One study of the accuracy benchmark, run as a user would: `tmjoa init`, then `dvc repro`."""
 
 import copy
-import io
-import os
 import shutil
-import subprocess
-import sys
-import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +9,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from benchmarks.accuracy_sets import Trial
-
-REPOSITORY = Path(__file__).parents[1]
-RELEASE = "be3d524"
+from benchmarks.versions import RELEASE, call, code_of
 
 
 @dataclass(frozen=True)
@@ -80,23 +73,12 @@ def predictions_of(work: Path, trial: Trial, arm: Arm) -> Path:
 def run_study(work: Path, trial: Trial, arm: Arm) -> None:
     """Run as far as the predictions. The studies of an arm share one feature store."""
     study, store = study_of(work, trial, arm), work / arm.name / "store"
-    code = code_of(work, arm)
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    modules = filter(None, [str(code / "pipeline"), os.environ.get("PYTHONPATH")])
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(modules), "PATH": path}
-
-    def call(*command: str | Path, folder: Path) -> None:
-        subprocess.run(
-            [sys.executable, "-m", *command],
-            cwd=folder,
-            env=environment,
-            stdout=sys.stderr,
-            check=True,
-        )
-
+    code = code_of(work, arm.revision)
     if study.exists():
         shutil.rmtree(study)
-    call("tmjoa", "init", study, "--cohort", trial.sheet, "--recipe", trial.recipe, folder=work)
+    call(
+        code, "tmjoa", "init", study, "--cohort", trial.sheet, "--recipe", trial.recipe, folder=work
+    )
     store.mkdir(exist_ok=True)
     (study / "features" / "store").symlink_to(store, target_is_directory=True)
     yaml = YAML()
@@ -108,16 +90,4 @@ def run_study(work: Path, trial: Trial, arm: Arm) -> None:
         for line in params[section].values():
             line.update(values)
     yaml.dump(params, study / "params.yaml")
-    call("dvc", "repro", "evaluate", folder=study)
-
-
-def code_of(work: Path, arm: Arm) -> Path:
-    if not arm.revision:
-        return REPOSITORY
-    folder = work / arm.revision
-    if not folder.exists():
-        command = ["git", "archive", arm.revision, "pipeline"]
-        archive = subprocess.check_output(command, cwd=REPOSITORY)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-    return folder
+    call(code, "dvc", "repro", "evaluate", folder=study)

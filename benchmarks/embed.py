@@ -3,8 +3,6 @@
 `small` is the default recipes' backbone at 112 px, and `base` the paper's at 224 px.
 """
 
-from dataclasses import replace
-
 import torch
 
 from benchmarks.models import dinov2, normalised, random_bags
@@ -22,8 +20,7 @@ def run() -> Result:
 
 def _timed(name: str, width: int, size: int) -> Result:
     model, backbone = dinov2(width, size)
-    _, in_int8 = dinov2(width, size)
-    in_int8.spec = replace(in_int8.spec, arithmetic="int8")
+    _, in_int8 = dinov2(width, size, "int8")
     bags = [as_images(bag) for bag in random_bags(BAGS if name == "small" else 2, SLICES, size)]
 
     def ours(network: object) -> None:

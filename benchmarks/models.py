@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +29,15 @@ SIZE, WIDTH, BLOCKS, VIEWS, BATCH, EPOCHS = 224, 768, 2, 4, 8, 30
 DEFAULTS = SharedSettings()
 
 
-def dinov2(width: int = WIDTH, size: int = SIZE) -> tuple[Dinov2Model, Backbone]:
+def dinov2(
+    width: int = WIDTH, size: int = SIZE, arithmetic: str = "float32"
+) -> tuple[Dinov2Model, Backbone]:
     torch.manual_seed(0)
     config = Dinov2Config(image_size=518, hidden_size=width, num_attention_heads=width // 64)
     model = Dinov2Model(config).to(device())
-    return model, from_transformers(model, (size, size), *IMAGENET)
+    backbone = from_transformers(model, (size, size), *IMAGENET)
+    backbone.spec = replace(backbone.spec, arithmetic=arithmetic)
+    return model, backbone
 
 
 def random_bags(count: int, slices: int, size: int = SIZE) -> np.ndarray:

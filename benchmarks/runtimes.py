@@ -4,7 +4,6 @@ It needs `pip install onnxruntime onnxscript openvino`. Their int8 has one scale
 so it is given one slice at a time: no other joint may change a score.
 """
 
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,8 +23,7 @@ SLICES, WIDTH, SIZE = 24, 384, 112
 def run() -> Result:
     torch.set_num_threads(1)
     model, backbone = dinov2(WIDTH, SIZE)
-    _, in_int8 = dinov2(WIDTH, SIZE)
-    in_int8.spec = replace(in_int8.spec, arithmetic="int8")
+    _, in_int8 = dinov2(WIDTH, SIZE, "int8")
     images = as_images(random_bags(1, SLICES, SIZE)[0])
     pixels = normalised(images)
     works = {

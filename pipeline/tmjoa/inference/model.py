@@ -97,6 +97,7 @@ class Model:
         if backbone.weights not in self.backbones:
             path = weights_file(self.folder, backbone.weights)
             self.backbones[backbone.weights] = load_backbone(backbone.spec, path)
+            self.backbone(record).frozen()  # now, while the first scan is still being read
         for seed in (seed for seed in fold.seeds if seed not in self.networks):
             tail = self.backbone(record).trainable_tail(blocks) if blocks else None
             self.networks[seed] = self._with_weights(

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from tmjoa.errors import UserError
 from tmjoa.nets.arithmetic import in_float64
@@ -47,6 +48,17 @@ class Tail(nn.Module):
         return tokens
 
 
+class _NoFirstWeights(TorchFunctionMode):
+    """Even a pretended draw of weights imports a library that takes a third of a second."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if getattr(function, "__module__", None) == nn.init.__name__:
+            return kwargs["tensor"]
+        return function(*args, **(kwargs or {}))
+
+
 class Backbone(nn.Module, ABC):
     """A frozen network. Each kind is one module in `backbones/`, which names it `BACKBONE`."""
 
@@ -73,7 +85,7 @@ class Backbone(nn.Module, ABC):
     @classmethod
     def build(cls, spec: Any, tensors: Mapping[str, Tensor]) -> Self:
         """The network again, frozen and on the device, from its `spec` and its `weights()`."""
-        with torch.device("meta"):  # skips drawing random weights that would be overwritten
+        with torch.device("meta"), _NoFirstWeights():  # they would be overwritten
             backbone = cls(spec)
         backbone.load_state_dict(tensors, assign=True)
         # Convolutions would otherwise reorder their weights at every call.
