@@ -16,7 +16,7 @@ phantom:                  # synthetic scans in place of a sheet: no result says 
 split:                    # by patient, stratified by label and site
   protocol: holdout       # or kfold, site, scanner, date
   test: 0.25              # share of all patients
-  inner_folds: 5          # the rest are cross-validated, to choose the blend and the threshold
+  inner_folds: 3          # the rest are cross-validated, to choose the blend and the threshold
   seed: 0
 
 resample:                 # the box cut around each condyle; left joints are mirrored
@@ -25,8 +25,8 @@ resample:                 # the box cut around each condyle; left joints are mir
   single_joint: middle    # or locate: search a small field for the condyle, as in a whole head
 
 slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
-  axial: {planes: [axial], count: 8, field: 0.7}
-  planes: {planes: [axial, sagittal, coronal], count: 6, field: 0.7}
+  axial: {planes: [axial], count: 4, field: 0.7}
+  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.7}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
   small: {checkpoint: facebook/dinov2-small, image_size: 112, arithmetic: int8}
@@ -39,15 +39,15 @@ training:                 # shared by all experiments; each may set its own valu
   views: 2                # stored versions of each slice: the plain one and augmented ones
 
 heads:                    # experiments on a frozen backbone, one line each
-  attention: {slices: axial, backbone: small, pool: attention, lr: 5e-4, views: 1}
-  mean: {slices: axial, backbone: small, pool: mean, lr: 5e-4, views: 1}
+  attention: {slices: planes, backbone: small, pool: attention, lr: 5e-4, views: 1}
+  mean: {slices: planes, backbone: small, pool: mean, lr: 5e-4, views: 1}
   detectors: {slices: planes, backbone: small, pool: detectors}   # a small lesion, anywhere
   codebook: {slices: planes, backbone: small, pool: codebook}     # how each part of the anatomy looks
   grid: {slices: planes, backbone: small, pool: grid}             # changes that keep to their place
   logistic: {slices: planes, backbone: small, pool: logistic}
 
 finetunes:                # experiments that also train the backbone's last `blocks` blocks
-  finetune: {slices: axial, backbone: small, blocks: 1, lr: 5e-4, backbone_lr: 5e-5, epochs: 8}
+  finetune: {slices: axial, backbone: small, blocks: 1, lr: 5e-4, backbone_lr: 5e-5, epochs: 8, cross_validate: false}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
 auto: true                # adds the model `auto`, which weights the experiments on validation
