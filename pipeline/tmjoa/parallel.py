@@ -39,7 +39,7 @@ def map_here[T, R](
     pool = ThreadPoolExecutor(threads or min(os.process_cpu_count() or 1, MAX_THREADS))
     try:
         # NumPy's own threads would wait for the cores that ours hold, and halve their speed.
-        with threadpool_limits(1, "blas") if len(items) > 1 and not threads else nullcontext():
+        with nullcontext() if threads else threadpool_limits(1, "blas"):
             return list(track(pool.map(function, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -87,7 +87,8 @@ def score_scans(
     from tmjoa.inference.model import Model
     from tmjoa.nets.device import announce_device, cores_shared
 
-    model = Model(folder, bundle)
+    with cores_shared(2):  # with the reader; threads that wait for a busy core take seconds
+        model = Model(folder, bundle)
 
     def scored() -> Iterator[list[Scored | Refusal]]:
         with reader:  # `prepared` alone would not keep it alive
