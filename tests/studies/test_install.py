@@ -45,17 +45,15 @@ def lend_torch(environment):
             (packages / path.name).symlink_to(path)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_demo_and_then_needs_no_network(tmp_path, source):
+def test_a_wheel_built_from_git_runs_the_demo_and_then_needs_no_network(tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     lend_torch(tmp_path / "env")
     programs = tmp_path / "env" / "bin"
     clean = {"PATH": f"{programs}{os.pathsep}{os.defpath}", "PYTHONPATH": None}
     clean["HF_HUB_OFFLINE"] = None
-    package = f"git+{REPOSITORY.as_uri()}"
-    if source == "wheel":
-        run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, REPOSITORY, **clean)
-        (package,) = tmp_path.glob("*.whl")
+    source = f"git+{REPOSITORY.as_uri()}"
+    run(programs / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source, **clean)
+    (package,) = tmp_path.glob("*.whl")
     pins = REPOSITORY / "constraints.txt"
     run(programs / "pip", "install", "--no-compile", "--constraint", pins, package, **clean)
     run("tmjoa", "init", "demo", cwd=tmp_path, **clean)
