@@ -8,6 +8,7 @@ from PIL import Image
 
 import tmjoa
 from tests.studies.harness import Driven, logistic_params, read_rows, write_rows
+from tmjoa.api import results
 from tmjoa.errors import UserError
 from tmjoa.stats.roc import auc
 
@@ -49,6 +50,19 @@ def test_it_validates_on_the_first_inner_fold_alone_and_is_tested_like_the_other
     assert figures["test"]["cases"] == study.metrics("details/auto")["test"]["cases"] == 36
     assert "versus_primary" in figures["test"]
     assert "findings" not in figures["test"]
+
+
+def test_the_results_list_it_last_even_with_the_best_validation_auc(study, monkeypatch):
+    monkeypatch.chdir(study.root)
+    read = results.read_json
+
+    def flattered(path):
+        figures = read(path)
+        figures["val"]["auc"] = 1 if path.stem == "once" else 0.5
+        return figures
+
+    monkeypatch.setattr(results, "read_json", flattered)
+    assert list(tmjoa.results()) == ["auto", "logistic", "once"]
 
 
 def test_auto_leaves_it_out_and_its_own_bundle_gives_its_scores(study):

@@ -24,4 +24,7 @@ def results() -> dict[str, Figures]:
     models = {path.stem: read_json(path) for path in sorted(headlines.glob("*.json"))}
     for name, identity in run.models.items() if run else ():
         models[name] |= read_json(details / f"{name}.json") | {"identity": identity}
-    return dict(sorted(models.items(), key=lambda model: -(model[1]["val"]["auc"] or 0)))
+    # A model that was fitted once has fewer validation cases, and comes last as in the report.
+    val = {name: figures["val"] for name, figures in models.items()}
+    order = sorted(models, key=lambda name: (-val[name].get("cases", 0), -(val[name]["auc"] or 0)))
+    return {name: models[name] for name in order}
