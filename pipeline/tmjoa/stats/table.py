@@ -35,7 +35,8 @@ def analyse_scores(
     roles = _roles(split, len(cases))
     shown = "test" if "test" in roles and not settings.sealed else "val"
     for name, column in columns.items():
-        if missing := int((~np.isfinite(column[roles == shown])).sum()):
+        spared = (roles == "val") & (shown == "test") & np.isnan(column)
+        if missing := int((np.isin(roles, ("val", "test")) & ~np.isfinite(column) & ~spared).sum()):
             raise UserError(
                 f"The column {name!r} has no score in {missing} of the rows. Paired comparisons "
                 "need every model's score for every row: fill in or delete those rows."
