@@ -17,17 +17,11 @@ Cells = dict[str, str | float | None]
 def write_predictions(study: Study, results: Results) -> None:
     """`tmjoa evaluate` can read it. The cases that are set aside have no label and no split."""
     analysis = results.analysis
-    partly_validated = analysis.partly_validated
     # With several folds every case also validates somewhere; its one test is what counts.
     roles = list(analysis.parts) if len(analysis.roles) == 1 else [analysis.shown]
     lines = [
         _known(results.rows[index], role)
-        | {name: float(each.probabilities[fold, index]) for name, each in analysis.outcomes.items()}
-        | {
-            name: None
-            for name in partly_validated
-            if math.isnan(analysis.outcomes[name].probabilities[fold, index])
-        }
+        | {name: _cell(each.probabilities[fold, index]) for name, each in analysis.outcomes.items()}
         | _targets(results, fold, index)
         for role, fold, index in listed_cases(results.folds, roles)
     ]
@@ -44,6 +38,11 @@ def listed_cases(folds: Folds, roles: Iterable[str]) -> list[tuple[str, int, int
     """The role, the fold and the case of each line, before those that are set aside."""
     numbers = range(len(folds.roles))
     return [(role, f, index) for role in roles for f in numbers for index in folds.having(f, role)]
+
+
+def _cell(probability: float) -> float | None:
+    """A model that was fitted once has none for the cases that trained it."""
+    return None if math.isnan(probability) else float(probability)
 
 
 def _known(row: Row, role: str | None) -> Cells:

@@ -51,11 +51,13 @@ def write_sizes(fitter: Fitter) -> None:
 
 
 def _fits(fitter: Fitter, share: float) -> list[tuple[Fitter, Repeat]]:
-    """None for too few patients, or for a head that trains by epochs, which would take too long."""
+    """Empty for too few patients, or for a head that trains by epochs and would take too long."""
     folds, settings = fitter.folds, fitter.experiment.settings
+    if HEADS[settings.pool].uses_loop:
+        return []
     held_out = folds.held_out(0) if folds.cross_validated else [0] * DRAWS
     thinned = [_thinned(folds, inner, share, draw) for draw, inner in enumerate(held_out)]
-    if None in thinned or HEADS[settings.pool].uses_loop:
+    if None in thinned:
         return []
     return [
         (replace(fitter, folds=fewer), Repeat(0, settings.seed, inner))
