@@ -7,11 +7,12 @@ from scipy import stats
 
 from tests.stats.builders import QUICK, analysed, study
 from tmjoa.errors import UserError
-from tmjoa.stats.analysis import analyse, model_metrics, roc_rows
+from tmjoa.stats.analysis import analyse
 from tmjoa.stats.cases import Cases
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.delong import holm
 from tmjoa.stats.roc import auc
+from tmjoa.stats.tracked import model_metrics, roc_rows
 
 SEALED = QUICK.model_copy(update={"sealed": True})
 

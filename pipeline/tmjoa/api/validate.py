@@ -25,10 +25,11 @@ from tmjoa.report.methods import label_meaning
 from tmjoa.report.pictures import overview
 from tmjoa.report.study import write_report
 from tmjoa.report.validation_folder import mark_folder, validation_folder
-from tmjoa.stats.analysis import analyse, model_metrics
+from tmjoa.stats.analysis import analyse
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.estimate import Figures
 from tmjoa.stats.targets import TargetScores
+from tmjoa.stats.tracked import model_metrics
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
 from tmjoa.study.reviewed import has_reviews

@@ -10,7 +10,7 @@ from tmjoa.inference.card import write_card
 from tmjoa.params import UPTAKE_RATIO, Params
 from tmjoa.report.methods import label_meaning
 from tmjoa.report.model_card import model_card
-from tmjoa.stats.analysis import headline_metrics, model_metrics, roc_rows
+from tmjoa.stats.tracked import headline_metrics, model_metrics, roc_rows
 from tmjoa.store.files import empty_folder, write_json
 from tmjoa.store.hashing import hash_values
 from tmjoa.study.layout import SCORES_FILE, Study
