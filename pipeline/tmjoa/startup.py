@@ -2,11 +2,19 @@
 
 import atexit
 import gc
+import os
+import sys
 
 OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
-def collect_garbage_less() -> None:
-    """Searching torch's objects for garbage, on import and again on exit, takes half a second."""
+def tune_process() -> None:
+    # Searching torch's objects for garbage, on import and again on exit, takes half a second.
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # torch's optimisers would load this compiler, which we never call. It would then list its
+    # uncollected objects as leaks. An entry of None makes a module count as not installed.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    # torch's threads would spin while they wait for each other. With another program on one of
+    # their cores, a head then trains over twenty times as slowly.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

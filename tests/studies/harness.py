@@ -39,6 +39,7 @@ def run(*command, cwd=None, fails=False, errors=None, **environment):
     )
     assert bool(done.returncode) == fails, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
+    assert "leaked function" not in done.stderr, done.stderr  # a library's complaint on exit
     return done
 
 

@@ -7,7 +7,7 @@ import typer
 from tmjoa import __version__
 from tmjoa.cli import cohorts, scans, studies
 from tmjoa.errors import without_traceback
-from tmjoa.startup import collect_garbage_less
+from tmjoa.startup import tune_process
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,6 +39,6 @@ def about(version: Annotated[bool, typer.Option("--version", help="Print it.")] 
 
 
 def main() -> None:
-    collect_garbage_less()
+    tune_process()
     with without_traceback():
         app()

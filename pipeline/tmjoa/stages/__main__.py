@@ -3,9 +3,9 @@
 import sys
 
 from tmjoa.errors import without_traceback
-from tmjoa.startup import collect_garbage_less
+from tmjoa.startup import tune_process
 
-collect_garbage_less()
+tune_process()
 with without_traceback():
     # Imported here, so that Ctrl-C during the imports gives no traceback either.
     from tmjoa.stages.runner import run_stage
