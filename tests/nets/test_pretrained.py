@@ -24,7 +24,7 @@ def assert_fast_path_is_exact(model, shape, blocks, images):
     options = {"interpolate_pos_encoding": True} if plain_vit else {}
     hidden = model(backbone.pixels(images), **options).last_hidden_state
     expected = hidden[:, 0]
-    tail = backbone.trainable_tail(blocks)
+    tail = backbone.trainable_tail(blocks).train()
     ours = tail(backbone.trunk(images, blocks))
     torch.testing.assert_close(ours, expected, atol=2e-4, rtol=1e-4)
     described = backbone.describe(images)

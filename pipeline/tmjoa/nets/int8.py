@@ -30,6 +30,7 @@ class Int8Linear(nn.Module):
         whole = (layer.weight / self.scales[:, None]).round()
         self.sums, self.ones = whole.sum(1), torch.ones_like(self.scales)
         self.bias = torch.zeros_like(self.scales) if layer.bias is None else layer.bias.data
+        self.rounders = torch.full_like(whole[0], ROUNDS_TO_WHOLE)
         self.zero_points = torch.zeros(layer.out_features, dtype=torch.long)
         # Elsewhere the same whole numbers are multiplied as floats, which saves no time.
         self.has_kernel = whole.is_cpu and torch.cpu.get_capabilities().get("avx2", False)
@@ -44,7 +45,7 @@ class Int8Linear(nn.Module):
         step = (high - low).clamp(min=TINY) * (1 / (INPUT_STEPS - 1))
         lowest = (low / step).round()
         # Adding that constant rounds to a whole number, which the float's last byte then holds.
-        rounded = (rows / step).add_(ROUNDS_TO_WHOLE).view(torch.int32).byte()
+        rounded = torch.addcdiv(self.rounders, rows, step).view(torch.int32).byte()
         products = self._products(rounded.add_(lowest.neg().byte())).addcmul_(lowest, self.sums)
         return products.mul_(step).mul_(self.scales).add_(self.bias).view(*tokens.shape[:-1], -1)
 
@@ -116,6 +117,6 @@ def _on_grid(values: Tensor, axis: int) -> Tensor:
     """Whole multiples of one power of two along `axis`, so that sums along it are exact."""
     values = values.contiguous()
     largest = values.abs().amax(axis, keepdim=True).clamp(min=TINY)
-    step = largest / torch.frexp(largest).mantissa * 2**-VALUE_BITS
-    rounded: Tensor = (values / step).round_().mul_(step)
+    rounder = largest / torch.frexp(largest).mantissa * (2**-VALUE_BITS * ROUNDS_TO_WHOLE)
+    rounded: Tensor = (values + rounder).sub_(rounder)
     return rounded

@@ -66,7 +66,7 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(images, tokens, width) -> the same."""
-        qkv = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
+        qkv = self._qkv(tokens).unflatten(-1, (3, self.heads, -1))
         attended = self.attention(*(part.transpose(1, 2) for part in qkv.unbind(2)))
         return self._finish(tokens, attended.transpose(1, 2).flatten(2))
 
@@ -84,6 +84,16 @@ class Block(nn.Module):
         pooled = (probe @ normed.mT).softmax(-1) @ normed
         attended = torch.einsum("ihw,hdw->ihd", pooled, to_value) + value_bias
         return self._finish(tokens[:, 0], attended.flatten(1))
+
+    def _qkv(self, tokens: Tensor) -> Tensor:
+        if self.training and not tokens.requires_grad:
+            # This is the first trained block. With the norm's weights folded into the layer after
+            # it, their gradient needs no matrix product per token.
+            plain = functional.layer_norm(tokens, tokens.shape[-1:], eps=self.norm1.eps)
+            weight, bias = self.qkv.weight * self.norm1.weight, self.qkv(self.norm1.bias)
+            return functional.linear(plain, weight, bias)
+        qkv: Tensor = self.qkv(self.norm1(tokens))
+        return qkv
 
     def _finish(self, tokens: Tensor, attended: Tensor) -> Tensor:
         tokens = self._add(tokens, self.mix(attended), 0)
