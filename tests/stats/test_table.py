@@ -70,3 +70,14 @@ def test_neither_the_order_of_columns_nor_the_tested_rows_choose_the_primary(spl
 def test_a_missing_score_is_refused():
     with pytest.raises(UserError, match="'m' has no score in 1 "):
         evaluate_scores(Cases(["a", "b"], [0, 1]), {"m": [0.1, np.nan]}, QUICK)
+
+
+@pytest.mark.parametrize(
+    ("scores", "sealed"),
+    [([np.inf, 2, 1, 2], False), ([1, 2, np.nan, 2], True), ([np.nan, 2, 1, 2], True)],
+    ids=["infinite on val", "empty on a sealed test row", "empty on the val rows that are shown"],
+)
+def test_only_an_empty_val_score_beside_a_shown_test_set_is_spared(scores, sealed):
+    cases, settings = Cases(list("abcd"), [0, 1, 0, 1]), QUICK.model_copy(update={"sealed": sealed})
+    with pytest.raises(UserError, match="'m' has no score in 1 "):
+        analyse_scores(cases, {"m": scores}, settings, ["val", "val", "test", "test"])

@@ -13,10 +13,10 @@ from tmjoa.experiments.runs import Fit, read_run
 from tmjoa.features.boxes import read_origin
 from tmjoa.imaging.prepared import Origin
 from tmjoa.params import AUTO, CLINICAL, COMBINED, UPTAKE_RATIO, Params
-from tmjoa.stats.analysis import Analysis, analyse
+from tmjoa.stats.analysis import Analysis, analyse, validation_merit
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.ordinal import Graded
-from tmjoa.stats.roc import Floats, auc
+from tmjoa.stats.roc import Floats
 from tmjoa.stats.targets import TargetScores
 from tmjoa.store.case_folder import CaseFolder
 from tmjoa.study.cohort import Cohort
@@ -113,7 +113,6 @@ def _image_model(blender: Blender, models: dict[str, Blend[Outcome]]) -> str:
     labels = blender.numbers(blender.folds.labels)[cases] == 1
 
     def merit(name: str) -> float:
-        scores = models[name].outcome.probabilities[folds, cases]
-        return -1 if np.isnan(scores).any() else float(np.nan_to_num(auc(labels, scores)))
+        return validation_merit(labels, models[name].outcome.probabilities[folds, cases])
 
     return AUTO if AUTO in models else max(sorted(models.keys() - {UPTAKE_RATIO}), key=merit)

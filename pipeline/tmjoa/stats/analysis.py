@@ -20,7 +20,7 @@ from tmjoa.stats.estimate import Estimate
 from tmjoa.stats.parts import Part, by_visit, gather
 from tmjoa.stats.performance import Performance, measure
 from tmjoa.stats.readers import Agreement, ReaderComparison, agreements, compare_readers
-from tmjoa.stats.roc import Flags, Texts, auc
+from tmjoa.stats.roc import Flags, Floats, Texts, auc
 from tmjoa.stats.shortcuts import aucs_within, shortcut_aucs
 from tmjoa.stats.study_size import Need, patients_needed
 from tmjoa.stats.subgroups import Factor, subgroups
@@ -270,10 +270,11 @@ def analyse(
             "sealed. Check the split, or set evaluate.sealed to false."
         )
     names = list(outcomes)
-    merit = dict.fromkeys(names, -1.0)
-    if "val" in parts:
-        for model in (val := parts["val"]).complete:
-            merit[names[model]] = np.nan_to_num(auc(val.labels, val.scores[model]))
+    val = parts.get("val")
+    merit = {
+        name: validation_merit(val.labels, val.scores[model]) if val else 0
+        for model, name in enumerate(names)
+    }
     shown = parts["test" if "test" in parts else "val"].complete
     order = sorted(shown, key=lambda model: -merit[names[model]])
     best = min(names, key=lambda name: (-merit[name], name.casefold(), name))
@@ -283,6 +284,11 @@ def analyse(
     return Analysis(
         cases, assigned, ordered, primary, parts, settings, False, targets or TargetScores()
     )
+
+
+def validation_merit(labels: Flags, scores: Floats) -> float:
+    """What models are ranked by: the AUC, and below any AUC for a model that lacks scores."""
+    return -1 if np.isnan(scores).any() else float(np.nan_to_num(auc(labels, scores)))
 
 
 def _check_names(titles: Mapping[str, str], known: list[str]) -> None:
