@@ -13,12 +13,14 @@ from tempfile import mkdtemp
 from ruamel.yaml import YAML
 
 from benchmarks.accuracy_sets import DATA
-from benchmarks.timing import Result, compared, in_turn, seconds
-from benchmarks.versions import RELEASE, call, code_of
+from benchmarks.processes import in_slices
+from benchmarks.timing import Result, compared, in_turn
+from benchmarks.versions import RELEASE, call, code_of, start
 from tests.studies.harness import write_rows
 from tmjoa.phantom.cbct import write_cohort
 
 HEAD = DATA / "heads" / "cranium.nii.gz"
+SLICES_S = (5, 10)  # of ours and of the release, so that both end at about the same time
 
 
 def run(*arguments: str) -> Result:
@@ -35,16 +37,21 @@ def run(*arguments: str) -> Result:
         for name, revision in (("ours", None), ("released", RELEASE))
     }
     for code, study in studies.items():
-        _start(code, study, cohort)
+        _init(code, study, cohort)
 
-    def each(*command: str | Path) -> list[partial[None]]:
-        return [partial(call, code, *command, folder=study) for code, study in studies.items()]
+    def side_by_side(*command: str | Path) -> list[float]:
+        starts = [
+            partial(start, code, *command, folder=study, own_group=True)
+            for code, study in studies.items()
+        ]
+        return in_slices(starts, SLICES_S)
 
-    result = compared(*map(seconds, each("dvc", "repro")), "study_")
+    result = compared(*side_by_side("dvc", "repro"), "study_")
     predict = ("tmjoa", "predict", "auto")
-    result |= compared(*map(seconds, each(*predict, "--sheet", new)), "predict_100_joints_")
+    result |= compared(*side_by_side(*predict, "--sheet", new), "predict_100_joints_")
     if HEAD.exists():
-        result |= compared(*in_turn(*each(*predict, HEAD), rounds=5), "predict_head_")
+        calls = [partial(call, code, *predict, HEAD, folder=s) for code, s in studies.items()]
+        result |= compared(*in_turn(*calls, rounds=5), "predict_head_")
     return result
 
 
@@ -54,7 +61,7 @@ def _sheet(folder: Path, *, patients: int, seed: int) -> Path:
     return write_rows(folder / "sheet.csv", [{name: row[name] for name in columns} for row in rows])
 
 
-def _start(code: Path, study: Path, cohort: Path | None) -> None:
+def _init(code: Path, study: Path, cohort: Path | None) -> None:
     call(code, "tmjoa", "init", study, *(["--cohort", cohort] if cohort else []), folder=code)
     params = YAML().load(study / "params.yaml")
     params["resample"]["single_joint"] = "middle"  # the locator is made for real anatomy

@@ -7,6 +7,8 @@ import sys
 import tarfile
 from pathlib import Path
 
+from benchmarks.processes import require_success
+
 REPOSITORY = Path(__file__).parents[1]
 RELEASE = "be3d524"
 
@@ -25,14 +27,21 @@ def code_of(work: Path, revision: str | None) -> Path:
 
 
 def call(code: Path, *command: str | Path, folder: Path) -> None:
+    with start(code, *command, folder=folder) as process:
+        require_success(process)
+
+
+def start(
+    code: Path, *command: str | Path, folder: Path, own_group: bool = False
+) -> subprocess.Popen[bytes]:
     """Run the module that `command` begins with, so that it and DVC's stages import that code."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     modules = filter(None, [str(code / "pipeline"), os.environ.get("PYTHONPATH")])
     own = {"PYTHONPATH": os.pathsep.join(modules), "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
-    subprocess.run(
+    return subprocess.Popen(
         [sys.executable, "-m", *command],
         cwd=folder,
         env=os.environ | own,
         stdout=sys.stderr,
-        check=True,
+        process_group=0 if own_group else None,
     )
