@@ -95,6 +95,22 @@ def medmnist(file: str, recipe: str, folder: Path) -> Iterator[Trial]:
     yield Trial(file, sheet, recipe, {})
 
 
+def adrenal_folds(folder: Path) -> Iterator[Trial]:
+    """The official training part, cross-validated; the validation part stands in as test set.
+
+    With 98 glands, that part alone is too small to show a difference of 0.01 between two arms.
+    """
+    (official,) = SETS["adrenal"](folder)
+    parts = {"train": "train", "val": "test"}
+    rows = [
+        row | {"split": parts[row["split"]]}
+        for row in read_rows(official.sheet)
+        if row["split"] in parts
+    ]
+    sheet = _write(official.sheet.with_name("folds.csv"), rows)
+    yield replace(official, name="adrenal-folds", sheet=sheet)
+
+
 SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
     "knees": knees,
     "graded": graded_knees,
@@ -106,6 +122,7 @@ SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
     "hard": partial(phantoms, "hard", [HARD_SEED], PHANTOM_LEARNERS),
     "breast": partial(medmnist, "breastmnist", "images"),
     "adrenal": partial(medmnist, "adrenalmnist3d_64", "volumes"),
+    "adrenal-folds": adrenal_folds,
 }
 
 
