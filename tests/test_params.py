@@ -39,6 +39,7 @@ def test_an_experiment_overrides_shared_settings_which_override_defaults(tmp_pat
         ("training:", "traning:", "traning: unknown key; did you mean training?"),
         ("count: 4", "plane: axial", "slices.axial.plane: unknown key; did you mean planes?"),
         ("finetunes: {}", "finetunes: {}\nphantom: {sed: 1}", "phantom.sed: unknown key; did you"),
+        ("finetunes: {}", "finetunes:", "finetunes: it is empty, so write {} after its colon"),
         ("lr: 1e-3", "lr: -1", "training.lr: Input should be greater than 0, not -1"),
         ("lr: 1e-3", "lr: .nan", "training.lr: Input should be a finite number"),
         ("epochs: 7", "epochs: true", "training.epochs: Input should be a valid integer"),

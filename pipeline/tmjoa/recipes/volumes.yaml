@@ -32,7 +32,8 @@ heads:                    # experiments on a frozen backbone, one line each
   grid: {slices: planes, backbone: small, pool: grid}             # changes that keep to their place
   logistic: {slices: planes, backbone: small, pool: logistic}
 
-finetunes: {}             # experiments that also train the backbone, such as a 3D CNN from nothing:
+finetunes: {}             # experiments that also train the backbone
+  # For a 3D CNN from nothing, delete the {} above, and uncomment this line and those for cube and cnn3d.
   # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability

@@ -88,6 +88,8 @@ def _explain(detail: Any) -> str:
         advice = f"unknown key; {hint}"
     elif detail["type"] == "missing":
         advice = "missing"
+    elif detail["type"] == "dict_type" and detail["input"] is None:
+        advice = "it is empty, so write {} after its colon"
     else:
         advice = f"{detail['msg']}, not {detail['input']!r}"
     return f"{'.'.join(where) or 'the file'}: {advice}"
