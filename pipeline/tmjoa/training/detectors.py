@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tmjoa.nets.device import VALUES_AT_ONCE, device
 from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DETECTORS, DetectorClassifier, log_mean_exp, shares
 from tmjoa.nets.readouts import DetectorReadout, Readout
@@ -144,16 +145,22 @@ def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple
     weights, offsets = starts.clone(), torch.zeros_like(starts[:, 0])
     case_weights = 0.5 / torch.where(ill, ill.sum(), (~ill).sum())[:, None]
     optimizer = torch.optim.Adam([weights, offsets], RATE)
+    # A few bags at a time stay in the cache from their first product to their second.
+    groups = tokens.split(max(1, VALUES_AT_ONCE[device().type] // tokens[0].numel()))
     for _ in range(STEPS):
-        scores = weights.expand(len(tokens), -1, -1) @ tokens.mT  # unexpanded, torch would copy it
-        weighed = shares(scores)
-        # This is `log_mean_exp`, up to a constant that the centring removes.
-        pooled = scores.amax(-1) - weighed.amax(-1).log()
+        pooled, seen = map(torch.cat, zip(*(_pool(each, weights) for each in groups), strict=True))
         # The gradient of the class-weighted cross-entropy, written out: autograd would keep
         # several copies of `scores`. Centring spares the offsets from chasing the weights.
         errors = case_weights * ((pooled - pooled.mean(0) + offsets).sigmoid() - labels)
-        seen = weighed @ tokens
         weights.grad = (errors[..., None] * (seen - seen.mean(0))).sum(0) + 2 * PENALTY * weights
         offsets.grad = errors.sum(0)
         optimizer.step()
     return weights, offsets - log_mean_exp(weights @ tokens.mT).mean(0)
+
+
+def _pool(tokens: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """For each bag and detector: the pooled score, and the mean token that it attends to."""
+    scores = weights.expand(len(tokens), -1, -1) @ tokens.mT  # unexpanded, torch would copy it
+    weighed = shares(scores)
+    # This is `log_mean_exp`, up to a constant that the centring removes.
+    return scores.amax(-1) - weighed.amax(-1).log(), weighed @ tokens
