@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from tmjoa.errors import UserError
 from tmjoa.nets.arithmetic import in_float64
 from tmjoa.nets.checkpoints import Checkpoint
-from tmjoa.nets.device import device, map_layout
+from tmjoa.nets.device import PIXELS_AT_ONCE, device, map_layout
 from tmjoa.nets.head_spec import PATCH_DEPTHS, PATCHES
 
 SUMMARY_DEPTHS = (0.25, 0.5, 0.75, 1)  # shares of the blocks
@@ -97,6 +97,10 @@ class Backbone(nn.Module, ABC):
     def frozen(self) -> Self:
         """The network in its spec's arithmetic. Tails and gradients use the exact one."""
         return self
+
+    def images_at_once(self) -> int:
+        """How many go through the frozen part together."""
+        return max(1, PIXELS_AT_ONCE[device().type] // math.prod(self.spec.shape))
 
     def weights(self) -> Mapping[str, Tensor]:
         return self.state_dict()

@@ -20,7 +20,7 @@ TRAINING_BYTES = 10_000_000_000  # of a GPU's memory, left for weights and activ
 PIXELS_AT_ONCE = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 # Feature values in one forward pass. Larger batches are accumulated, which gives the same gradient
 # unless a batch norm is trained.
-VALUES_AT_ONCE = {"cpu": 1_250_000, "mps": 10_000_000, "cuda": 40_000_000}
+VALUES_AT_ONCE = {"cpu": 1_000_000, "mps": 10_000_000, "cuda": 40_000_000}
 # Linux's allocator hands freed memory back to the system, and each layer then pays to get it again.
 # It keeps blocks up to the size of the largest one freed so far, if that is under 32 MiB.
 KEPT_BLOCK_BYTES = 32_000_000

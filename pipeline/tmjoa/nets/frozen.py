@@ -13,7 +13,7 @@ from torch import Tensor
 from tmjoa.errors import UserError
 from tmjoa.nets.arithmetic import arithmetic
 from tmjoa.nets.backbone import POOLED, Backbone
-from tmjoa.nets.device import PIXELS_AT_ONCE, device, to_device
+from tmjoa.nets.device import to_device
 
 
 def as_images(bag: NDArray[np.uint8]) -> Tensor:
@@ -34,9 +34,7 @@ def frozen_features(
     That is the "tokens" that enter the last `tail_blocks` blocks or, if there are none to train,
     the `features` of frozen heads. Patch tokens are bytes already.
     """
-    rows, columns = backbone.spec.shape
-    batches = images.split(max(1, PIXELS_AT_ONCE[device().type] // (rows * columns)))
-    frozen = backbone.frozen()
+    batches, frozen = images.split(backbone.images_at_once()), backbone.frozen()
     with arithmetic(precision if frozen is backbone else "float32"):
         parts = [unrounded_features(frozen, batch, tail_blocks, features) for batch in batches]
     joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tmjoa.nets.arithmetic import arithmetic
 from tmjoa.nets.backbone import Backbone
-from tmjoa.nets.device import PIXELS_AT_ONCE, device
+from tmjoa.nets.device import device
 from tmjoa.nets.frozen import frozen_features
 
 
@@ -19,9 +19,8 @@ def image_seconds(
 
     `count` is for a network that needs so many images at once.
     """
-    rows, columns = backbone.spec.shape
-    count = count or max(2, PIXELS_AT_ONCE[device().type] // (rows * columns))
-    images = torch.rand(count, rows, columns).to(device())
+    count = count or max(2, backbone.images_at_once())
+    images = torch.rand(count, *backbone.spec.shape).to(device())
 
     def frozen() -> Tensor:
         return frozen_features(backbone, images, tail_blocks)["tokens" if tail_blocks else "vector"]

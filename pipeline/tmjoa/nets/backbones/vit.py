@@ -31,6 +31,7 @@ from tmjoa.nets.transformer import (
 )
 
 MODEL_TYPES = ("vit", "dinov2", "dinov2_with_registers")
+SMALL_WIDTH = 384  # of ViT-S, for which `PIXELS_AT_ONCE` was chosen
 _ONE_TWIN = threading.Lock()
 
 
@@ -170,6 +171,10 @@ class Vit(Transformer):
                 case Attention():
                     replaced[id(layer)] = GridAttention()
         return copy.deepcopy(self, replaced)
+
+    def images_at_once(self) -> int:
+        """Wider tokens fill the cache sooner."""
+        return max(1, super().images_at_once() // math.ceil(self.spec.width / SMALL_WIDTH))
 
     def stem(self, pixels: Tensor) -> Tensor:
         size = self.spec.patch
