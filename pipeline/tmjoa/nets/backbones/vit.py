@@ -125,6 +125,7 @@ class VitTail(Tail):
 
 
 class Vit(Transformer):
+    spec: VitSpec
     kind = "vit"
     spec_class = VitSpec
     has_int8 = True
