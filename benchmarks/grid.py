@@ -9,8 +9,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from monai import transforms
-from monai.data import PersistentDataset
 from torch import nn
 
 from benchmarks.models import (
@@ -24,6 +22,7 @@ from benchmarks.models import (
     store_tokens,
     trainer,
 )
+from benchmarks.monai_parts import PersistentDataset, transforms
 from benchmarks.timing import Result, compared, in_turn, seconds
 from tmjoa.imaging.bags import bag_of
 from tmjoa.imaging.modality import MODALITIES

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import nibabel
 import numpy as np
 import torch
-from monai import transforms
 
+from benchmarks.monai_parts import transforms
 from tmjoa.imaging.box import cut_joint
 from tmjoa.imaging.read import read_volume
 
