@@ -48,7 +48,7 @@ finetunes:                # experiments that also train the backbone's last two 
   # It is here for comparison, and is fitted once, as in the paper. Even so it takes most of the
   # time: for `auto` alone, delete its line, and write {} after `finetunes:` above.
   paper: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5, moves: slices, flip: true, cross_validate: false}
-  # For a 3D CNN trained from nothing, uncomment this line and those for cube and cnn3d above.
+  # For a 3D CNN trained from nothing, uncomment the next line and those for cube and cnn3d above.
   # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability

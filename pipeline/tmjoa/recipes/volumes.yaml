@@ -33,7 +33,7 @@ heads:                    # experiments on a frozen backbone, one line each
   logistic: {slices: planes, backbone: small, pool: logistic}
 
 finetunes: {}             # experiments that also train the backbone
-  # For a 3D CNN from nothing, delete the {} above, and uncomment this line and those for cube and cnn3d.
+  # For a 3D CNN from nothing, delete the {} above, and uncomment the next line and those for cube and cnn3d.
   # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
 
 ensembles: {}             # name: [experiment, experiment, ...], scored by their mean probability
