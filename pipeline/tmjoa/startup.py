@@ -6,6 +6,7 @@ import os
 import sys
 
 OBJECTS_BETWEEN_COLLECTIONS = 10_000
+KEPT_BLOCK_BYTES = 32_000_000
 
 
 def tune_process() -> None:
@@ -18,3 +19,12 @@ def tune_process() -> None:
     # torch's threads would spin while they wait for each other. With another program on one of
     # their cores, a head then trains over twenty times as slowly.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """Linux's allocator hands large freed blocks back, and each new array pays to get them again.
+
+    It keeps blocks up to the size of the largest one freed so far, if that is under 32 MiB.
+    """
+    bytes(KEPT_BLOCK_BYTES)  # which is freed at once

@@ -12,6 +12,7 @@ import torch
 
 from tmjoa.errors import UserError
 from tmjoa.parallel import MAX_THREADS
+from tmjoa.startup import keep_freed_memory
 
 VARIABLE = "TMJOA_DEVICE"
 KINDS = ("cuda", "mps", "cpu")  # the first that works is used
@@ -21,9 +22,6 @@ PIXELS_AT_ONCE = {"cpu": 4 * 224**2, "mps": 32 * 224**2, "cuda": 128 * 224**2}
 # Feature values in one forward pass. Larger batches are accumulated, which gives the same gradient
 # unless a batch norm is trained.
 VALUES_AT_ONCE = {"cpu": 1_000_000, "mps": 10_000_000, "cuda": 40_000_000}
-# Linux's allocator hands freed memory back to the system, and each layer then pays to get it again.
-# It keeps blocks up to the size of the largest one freed so far, if that is under 32 MiB.
-KEPT_BLOCK_BYTES = 32_000_000
 OTHER_BUILD = "See 'Installing for a GPU' in docs/devices.md."
 
 
@@ -36,7 +34,7 @@ def device() -> torch.device:
         raise UserError(f"{VARIABLE} asks for {wanted}, but {reason}")
     kind = wanted or next(kind for kind in KINDS if not why_not(kind))
     if kind == "cpu":
-        torch.empty(KEPT_BLOCK_BYTES, dtype=torch.uint8, device="cpu")  # which is freed at once
+        keep_freed_memory()  # also where the user's own program calls us
     if kind == "cuda":
         # Convolutions default to TF32, and a score must not depend on the machine.
         torch.backends.cudnn.allow_tf32 = False
