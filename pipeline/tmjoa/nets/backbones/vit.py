@@ -174,8 +174,9 @@ class Vit(Transformer):
         return copy.deepcopy(self, replaced)
 
     def images_at_once(self) -> int:
-        """Wider tokens fill the cache sooner."""
-        return max(1, super().images_at_once() // math.ceil(self.spec.width / SMALL_WIDTH))
+        """Wider tokens fill a processor's cache sooner."""
+        widths = math.ceil(self.spec.width / SMALL_WIDTH) if device().type == "cpu" else 1
+        return max(1, super().images_at_once() // widths)
 
     def stem(self, pixels: Tensor) -> Tensor:
         size = self.spec.patch
