@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tmjoa.nets.device import VALUES_AT_ONCE, device
 from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DETECTORS, DetectorClassifier, log_mean_exp, shares
 from tmjoa.nets.readouts import DetectorReadout, Readout
 from tmjoa.training.head import FitInput, TargetInput
-from tmjoa.training.loop import over_bags
+from tmjoa.training.loop import bags_at_once, over_bags
 from tmjoa.training.ridge import sample_patches
 
 MOST_PATCHES = 2_000_000  # held in memory at once, which takes 1 GB
@@ -146,7 +145,7 @@ def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple
     case_weights = 0.5 / torch.where(ill, ill.sum(), (~ill).sum())[:, None]
     optimizer = torch.optim.Adam([weights, offsets], RATE)
     # A few bags at a time stay in the cache from their first product to their second.
-    groups = tokens.split(max(1, VALUES_AT_ONCE[device().type] // tokens[0].numel()))
+    groups = tokens.split(bags_at_once(tokens[0]))
     for _ in range(STEPS):
         pooled, seen = map(torch.cat, zip(*(_pool(each, weights) for each in groups), strict=True))
         # The gradient of the class-weighted cross-entropy, written out: autograd would keep

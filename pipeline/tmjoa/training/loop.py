@@ -63,7 +63,7 @@ class Trainer:
             self.plateau = ReduceLROnPlateau(self.optimizer, "min", factor, patience, eps=0)
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
-        self.at_once = bags_at_once(self.bags, self.train.cases[0])
+        self.at_once = bags_at_once(self.bags.plain(self.train.cases[:1]))
         if self.tail_settings and _trains_batch_norm(self.network):
             # The size of a pass then changes the gradient, so the machine must not decide it.
             slices = self.bags.plain(self.train.cases[:1]).shape[1]
@@ -196,14 +196,14 @@ def losses(
     return each
 
 
-def bags_at_once(bags: Bags, case: int) -> int:
-    return max(1, VALUES_AT_ONCE[device().type] // bags.plain([case]).numel())
+def bags_at_once(one_bag: Tensor) -> int:
+    return max(1, VALUES_AT_ONCE[device().type] // one_bag.numel())
 
 
 @torch.no_grad()
 def over_bags(run: Callable[[Tensor], Tensor], bags: Bags, cases: Sequence[int]) -> Tensor:
     """`run` on the unaugmented features of `cases`, a few bags at a time."""
-    chunks = _chunks(len(cases), bags_at_once(bags, cases[0]))
+    chunks = _chunks(len(cases), bags_at_once(bags.plain(cases[:1])))
     return torch.cat([run(bags.plain(cases[chunk])).float() for chunk in chunks])
 
 
