@@ -8,10 +8,10 @@ from contextlib import suppress
 from subprocess import CalledProcessError, Popen, TimeoutExpired
 
 
-def in_slices(
-    starts: Sequence[Callable[[], Popen[bytes]]], slices_s: Sequence[float]
+def paused_in_turn(
+    starts: Sequence[Callable[[], Popen[bytes]]], turns_s: Sequence[float]
 ) -> list[float]:
-    """Each command's seconds, if they take turns of `slices_s` while the others are paused.
+    """Each command's seconds, if they take turns of `turns_s` while the others are paused.
 
     Each has the whole machine in its turn, and all meet the same slow spells. Each of `starts` must
     put its command in a process group of its own.
@@ -25,7 +25,7 @@ def in_slices(
                 processes[index] = starts[index]()
             os.killpg(processes[index].pid, signal.SIGCONT)
             try:
-                require_success(processes[index], slices_s[index])
+                require_success(processes[index], turns_s[index])
             except TimeoutExpired:
                 os.killpg(processes[index].pid, signal.SIGSTOP)
                 unfinished.append(index)

@@ -13,14 +13,14 @@ from tempfile import mkdtemp
 from ruamel.yaml import YAML
 
 from benchmarks.accuracy_sets import DATA
-from benchmarks.processes import in_slices
+from benchmarks.processes import paused_in_turn
 from benchmarks.timing import Result, compared, in_turn
 from benchmarks.versions import RELEASE, call, code_of, start
 from tests.studies.harness import write_rows
 from tmjoa.phantom.cbct import write_cohort
 
 HEAD = DATA / "heads" / "cranium.nii.gz"
-SLICES_S = (5, 10)  # of ours and of the release, so that both end at about the same time
+TURNS_S = (5, 10)  # of ours and of the release, so that both end at about the same time
 
 
 def run(*arguments: str) -> Result:
@@ -44,7 +44,7 @@ def run(*arguments: str) -> Result:
             partial(start, code, *command, folder=study, own_group=True)
             for code, study in studies.items()
         ]
-        return in_slices(starts, SLICES_S)
+        return paused_in_turn(starts, TURNS_S)
 
     result = compared(*side_by_side("dvc", "repro"), "study_")
     predict = ("tmjoa", "predict", "auto")
