@@ -40,6 +40,21 @@ def test_format_1_gives_the_same_score_to_a_mirrored_box():
     assert score.probability == pytest.approx(0.229619, abs=1e-4)
 
 
+def test_members_that_share_weights_each_keep_their_own_backbone_settings():
+    bundle = read_bundle(FIXTURES / "bundle-1")
+    (case,) = MODALITIES["cbct"].prepare(RIGHT_JOINT, None, [Placement("right")], bundle.resample)
+    first, second = (member.model_copy(deep=True) for member in bundle.members[:2])
+    usual = second.model_copy(deep=True)
+    second.network.backbone.spec["mean"] = [0.0, 0.0, 0.0]
+
+    def score(*members):
+        own = bundle.model_copy(update={"members": list(members)})
+        return Model(FIXTURES / "bundle-1", own).score(case).probability
+
+    assert abs(score(second) - score(usual)) > 1e-3
+    assert score(first, second) == pytest.approx(score(first) + score(second), abs=1e-6)
+
+
 def test_format_1_has_no_identity_to_check_but_an_impossible_threshold_is_refused(tmp_path):
     manifest = shutil.copytree(FIXTURES / "bundle-1", tmp_path / "model") / "bundle.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"threshold": 50}))

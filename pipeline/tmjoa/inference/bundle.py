@@ -37,6 +37,11 @@ class BackboneRecord(Section):
     spec: SpecJson
     weights: Checksum
 
+    @property
+    def key(self) -> str:
+        """The same weights make another network at another size, grey scale or arithmetic."""
+        return self.model_dump_json()
+
 
 class NetworkRecord(Section):
     slices: SliceSettings

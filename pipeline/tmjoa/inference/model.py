@@ -42,7 +42,7 @@ class Score:
 class Model:
     def __init__(self, folder: Path, bundle: Bundle) -> None:
         self.folder, self.bundle = folder, bundle
-        self.backbones: dict[str, Backbone] = {}
+        self.backbones: dict[str, Backbone] = {}  # by `BackboneRecord.key`
         # Both are by the checksum of their weights.
         self.networks: dict[str, Network] = {}
         self.readouts: dict[str, Readout] = {}
@@ -52,7 +52,7 @@ class Model:
                 self._load(member.network, fold)
 
     def backbone(self, record: NetworkRecord) -> Backbone:
-        return self.backbones[record.backbone.weights]
+        return self.backbones[record.backbone.key]
 
     @torch.no_grad()
     def score(self, case: Prepared, values: Values | None = None) -> Score:
@@ -94,9 +94,9 @@ class Model:
 
     def _load(self, record: NetworkRecord, fold: FoldRecord) -> None:
         head, backbone, blocks = HEADS[record.head.pool], record.backbone, record.tail_blocks
-        if backbone.weights not in self.backbones:
+        if backbone.key not in self.backbones:
             path = weights_file(self.folder, backbone.weights)
-            self.backbones[backbone.weights] = load_backbone(backbone.spec, path)
+            self.backbones[backbone.key] = load_backbone(backbone.spec, path)
             self.backbone(record).frozen()  # now, while the first scan is still being read
         for seed in (seed for seed in fold.seeds if seed not in self.networks):
             tail = self.backbone(record).trainable_tail(blocks) if blocks else None
