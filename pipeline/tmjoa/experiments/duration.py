@@ -49,9 +49,14 @@ class Workload:
 def likely_folds(rows: Sequence[Row], settings: SplitSettings) -> Folds:
     """Of the same sizes as the study's, which cannot be dealt before the scans are read."""
     split = make_folds(rows, settings, {row.patient: row.patient for row in rows}, {})
-    blank = [0] * len(rows)
     return Folds(
-        [""] * len(rows), [*blank], blank, split.roles, split.inner, split.cross_validated, False
+        cases=[row.patient for row in rows],
+        labels=[row.label for row in rows],
+        patients=list(range(len(rows))),
+        roles=split.roles,
+        inner=split.inner,
+        cross_validated=split.cross_validated,
+        synthetic=False,
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from tmjoa.errors import UserError
 from tmjoa.params import ExperimentSettings
 from tmjoa.store.files import read_json
 from tmjoa.study.layout import Study
@@ -31,14 +32,19 @@ class Folds:
     def of(self, settings: ExperimentSettings) -> Folds:
         """As one experiment sees them.
 
-        Fitted once in a cross-validated study, it validates on the first inner fold, trains on the
-        others, and learns the label alone.
+        Fitted once in a cross-validated study, it validates on the first inner fold that has both
+        classes, trains on the others, and learns the label alone.
         """
         if not (settings.fitted_once and self.cross_validated):
             return self
         roles = [list(each) for each in self.roles]
         for fold, own in enumerate(roles):
-            train, _ = self.parts(fold, self.held_out(fold)[0])
+            fits = (self.parts(fold, held_out) for held_out in self.held_out(fold))
+            if not (train := next((t for t, val in fits if len(set(val.labels)) > 1), None)):
+                raise UserError(
+                    "No inner fold has both classes, which a fine-tune with `cross_validate: "
+                    "false` needs to validate on. Lower split.inner_folds."
+                )
             for case in train.cases:
                 own[case] = "train"
         return replace(self, roles=roles, cross_validated=False, scale=[], grades=[], findings={})
