@@ -100,3 +100,16 @@ def test_the_manual_lists_every_setting():
     schema = Params.model_json_schema()
     keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_with_a_single_validation_part_no_experiment_sits_out(tmp_path):
+    text = BASE.replace("finetunes: {}", f"finetunes: {ONCE}\nauto: true")
+    assert load(tmp_path, text).auto_candidates == ["first", "second"]
+    assert load(tmp_path, f"{text}split: {{val: 0.2}}").auto_candidates == ["first", "second", "f"]
+
+
+def test_with_folds_the_image_model_of_combined_is_not_chosen_across_them(tmp_path):
+    text = f"{BASE}cohort: {{clinical: [pain]}}\nsplit: {{protocol: kfold}}\n"
+    with pytest.raises(UserError, match="each fold must choose its own image model"):
+        load(tmp_path, text)
+    assert load(tmp_path, f"{text}auto: [second]").auto_candidates == ["second"]

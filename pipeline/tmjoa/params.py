@@ -236,9 +236,15 @@ class Params(Section):
         return {**self.heads, **self.finetunes}
 
     @property
+    def fitted_once(self) -> list[str]:
+        """The experiments that sit out the cross-validation. With `split.val` there is none."""
+        once = [name for name, each in self.experiments.items() if each.fitted_once]
+        return [] if self.split.val else once
+
+    @property
     def auto_candidates(self) -> list[str]:
         if self.auto is True:
-            return [name for name, each in self.experiments.items() if not each.fitted_once]
+            return [name for name in self.experiments if name not in self.fitted_once]
         return list(dict.fromkeys(self.auto or ()))
 
 

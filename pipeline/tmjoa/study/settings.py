@@ -149,6 +149,7 @@ def _conflicts(params: Params) -> Iterator[str]:
     for member in params.auto_candidates:
         yield from known(AUTO, member, params.experiments)
     yield from _needs_cross_validation(params)
+    yield from _needs_auto(params)
     if not 8 <= params.resample.box_mm / params.resample.spacing_mm <= MAX_BOX_VOXELS:
         yield f"resample: box_mm / spacing_mm must give 8 to {MAX_BOX_VOXELS} voxels a side"
     yield from known("cohort.modality", params.cohort.modality, MODALITIES)
@@ -173,12 +174,23 @@ def _needs_cross_validation(params: Params) -> Iterator[str]:
         AUTO: tuple(params.auto_candidates),
         "evaluate.primary": (params.evaluate.primary or "",),
     }
-    once = [name for name, each in params.experiments.items() if each.fitted_once]
+    once = params.fitted_once
     for name in once:
         if where := [where for where, members in uses.items() if name in members]:
             yield f"{where[0]}: to use {name} here, remove its `cross_validate: false`"
     if once and once == list(params.experiments):
         yield f"finetunes.{once[0]}.cross_validate: to fit every model once, set split.val instead"
+
+
+def _needs_auto(params: Params) -> Iterator[str]:
+    """One fold validates on the test cases of others, so no model may be chosen across folds."""
+    models = len(params.experiments) - len(params.fitted_once)
+    has_folds = params.split.protocol in ("kfold", "site", "scanner")
+    if params.cohort.clinical and has_folds and models > 1 and not params.auto:
+        yield (
+            f"auto: with split.protocol {params.split.protocol}, each fold must choose its own "
+            "image model for `combined`. Set `auto: true`, or name one as in `auto: [logistic]`"
+        )
 
 
 def _not_a_cube(params: Params, name: str) -> Iterator[str]:
