@@ -159,3 +159,11 @@ def test_platt_scaling_equals_scikit_learns():
     theirs = CalibratedClassifierCV(FrozenEstimator(model)).fit(logits[:, None], labels)
     ours = fit_calibration(labels, expit(logits)).apply(expit(logits))
     assert ours == pytest.approx(theirs.predict_proba(logits[:, None])[:, 1], abs=1e-5)
+
+
+def test_a_member_without_weight_lends_a_blend_no_seeds():
+    labels, roles = np.arange(40) % 2 == 1, [["val"] * 40]
+    raws = (np.random.default_rng(seeds).random((1, seeds, 40)) for seeds in (1, 2, 5))
+    members = [decide(raw, roles, labels, QUICK) for raw in raws]
+    blends = [blend(members, [weights], roles, labels, QUICK) for weights in ([1, 0, 0], [1, 0, 1])]
+    assert [each.by_seed.shape[1] for each in blends] == [1, 5]

@@ -30,15 +30,16 @@ def blend(
     """Return the mean of the members' calibrated probabilities, with a threshold of its own.
 
     `weights` are [fold, member], or None for equal ones. The blend has as many seeds as the member
-    with the fewest, not counting members with one seed, which take part in each.
+    with the fewest, not counting those without weight, or with one seed, which takes part in each.
     """
     parts = np.asarray(roles)
     shares = np.ones((len(parts), len(outcomes))) if weights is None else np.array(weights, float)
     shares /= shares.sum(axis=1, keepdims=True)
-    seeds = min({outcome.by_seed.shape[1] for outcome in outcomes} - {1}, default=1)
+    members = [(share, each) for share, each in zip(shares.T, outcomes, strict=True) if share.any()]
+    seeds = min({outcome.by_seed.shape[1] for _, outcome in members} - {1}, default=1)
     probabilities = np.zeros(parts.shape)
     by_seed = np.zeros((len(parts), seeds, parts.shape[1]))
-    for share, outcome in zip(shares.T, outcomes, strict=True):
+    for share, outcome in members:
         probabilities += share[:, None] * outcome.probabilities
         by_seed += share[:, None, None] * outcome.by_seed[:, :seeds]
     thresholds = fold_thresholds(probabilities, parts, np.asarray(labels, bool), settings)
