@@ -176,6 +176,13 @@ def test_dicom_padding_is_found_with_or_without_its_tag(tmp_path, declared):
     assert read_volume(write_dicom(tmp_path, images)).padding == -32768
 
 
+@pytest.mark.parametrize("columns", [np.s_[4:24], np.s_[24:44]])
+def test_padding_is_found_in_a_crop_that_has_it_in_two_corners(tmp_path, columns):
+    crop = np.where(OUTSIDE, 0, SCAN.voxels)[:, 5:22, columns]
+    assert OUTSIDE[:, 5:22, columns][np.ix_([0, -1], [0, -1], [0, -1])].sum() == 2
+    assert read_volume(write_itk(tmp_path / "a.nii", replace(SCAN, voxels=crop))).padding == 0
+
+
 def test_constant_air_is_not_padding(tmp_path):
     scan = replace(SCAN, voxels=np.where(OUTSIDE, -1000, SCAN.voxels))
     assert scan.voxels.min() < -1000

@@ -40,20 +40,30 @@ def mark_padding(volume: Volume) -> Volume:
 
 
 def _filler(voxels: NDArray[Any], rows: NDArray[Any]) -> float | None:
-    """Padding that is brighter than air: it fills the corners and ends abruptly."""
-    corners = np.sort(voxels[np.ix_([0, -1], [0, -1], [0, -1])], axis=None)
-    value = float(corners[4])
-    if (corners == value).sum() < 6 or not (rows < value).any():
-        return None
+    """Padding that is brighter than air. A whole field has it in most corners, a crop in two."""
+    values, counts = np.unique(voxels[np.ix_([0, -1], [0, -1], [0, -1])], return_counts=True)
+    for value, corners in zip(map(float, values), counts, strict=True):
+        # Bone that saturates the grey scale can fill a crop's corners too.
+        if corners >= (2 if (rows > value).any() else 6) and _ends_abruptly(rows, value):
+            return value
+    return None
+
+
+def _ends_abruptly(rows: NDArray[Any], value: float) -> bool:
+    """Whether `value` runs in from the ends of the rows, up to a sharp rim, and is not air."""
+    if not (rows < value).any():
+        return False
+    rows = np.concatenate([rows, rows[:, ::-1]])
     equal = rows == value
-    if equal.mean() < 0.03 or len(np.unique(rows)) <= TEXTURED_VALUES:
-        return None
+    outside = np.logical_and.accumulate(equal, axis=1)
+    if 2 * outside.mean() < 0.03 or len(np.unique(rows)) <= TEXTURED_VALUES:
+        return False
     # The flat background of a noiseless image fades into what it surrounds.
     rim = equal.argmin(axis=1)
     crossing = np.flatnonzero((rim > 0) & (rim < rows.shape[1] - 2))
     if not crossing.size:
-        return None
+        return False
     first, third = (np.median(np.abs(rows[crossing, rim[crossing] + n] - value)) for n in (0, 2))
     air, soft, _ = grey_levels(rows[~equal])
     is_air = abs(value - air) < 0.1 * (soft - air)
-    return value if first > 0.5 * third and not is_air else None
+    return bool(first > 0.5 * third and not is_air)
