@@ -75,6 +75,14 @@ def test_a_point_that_was_never_placed_is_ignored(tmp_path):
     assert both(mrk(tmp_path, [("left", (0, 0, 0))], positionStatus="undefined")) == (None, None)
 
 
+def test_a_point_that_was_placed_again_is_not_passed_over_for_lack_of_a_label(tmp_path):
+    path = mrk(tmp_path, [("left condyle", LEFT), ("head-3", RIGHT)])
+    assert read_markup(path, "left") == LEFT
+    with pytest.raises(UserError, match='label exactly one "right condyle"'):
+        read_markup(path, "right")
+    assert both(mrk(tmp_path, [("left condyle", LEFT), ("fossa", (52, 10, 9))])) == (None, LEFT)
+
+
 def test_swapped_labels_are_refused_unless_the_scan_is_mirrored(tmp_path):
     path = mrk(tmp_path, [("left", RIGHT), ("right", LEFT)])
     with pytest.raises(UserError, match="labelled left lies on the patient's right"):

@@ -48,8 +48,15 @@ def read_markup(path: Path, side: Side, leftwards: int | None = 1) -> Point | No
             f"{path.name}: the point labelled left lies on the patient's right of the one labelled "
             "right; correct the labels in Slicer, which shows the patient's left on your right"
         )
-    if left or right or not points:
+    if not points or named[side]:
         return named[side]
+    if other := left or right:
+        # A point that was deleted and placed again has lost its label.
+        sides = SIDE_WORDS["left"] | SIDE_WORDS["right"]
+        unnamed = (point for label, point in points if not _words(label) & sides)
+        if any(abs(point[0] - other[0]) >= MIN_PAIR_MM for point in unnamed):
+            raise _unclear(path, side)
+        return None
     if len(points) == 1:
         return points[0][1]
     if len(points) == 2 and leftwards:
@@ -70,11 +77,15 @@ def _named(path: Path, points: list[tuple[str, Point]], side: Side) -> Point | N
         point for words, point in sided if words & CONDYLE_WORDS or words <= SIDE_WORDS[side]
     ]
     if len(condyles) > 1 or (sided and not condyles):
-        raise UserError(
-            f"{path.name}: cannot tell which point is the {side} condyle; "
-            f'label exactly one "{side} condyle" in Slicer'
-        )
+        raise _unclear(path, side)
     return condyles[0] if condyles else None
+
+
+def _unclear(path: Path, side: Side) -> UserError:
+    return UserError(
+        f"{path.name}: cannot tell which point is the {side} condyle; "
+        f'label exactly one "{side} condyle" in Slicer'
+    )
 
 
 def _words(label: str) -> set[str]:
