@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -205,8 +206,35 @@ def test_a_folder_is_one_export_or_several_scans(tmp_path):
             write_series(tmp_path / "2021" / patient / series, numbers, **tags)
     for side in "LR":
         write_series(tmp_path / "e" / side, StudyInstanceUID="1.2.3")
-    touch(tmp_path, "2021/a/viewer.zip", "c_R.nii.gz", "d/left.nrrd", "notes.txt")
+    touch(tmp_path, "viewer/setup.exe", "2021/a/viewer/java.tar.gz", "2021/b/volume/mask.nii")
+    shutil.make_archive(tmp_path / "2021/a/viewer", "zip", tmp_path / "viewer")
+    touch(tmp_path, "c_R.nii.gz", "d/left.nrrd", "notes.txt")
     found = [path.relative_to(tmp_path).as_posix() for path in scans_in(tmp_path, flat=False)]
     assert found == ["2021/a", "2021/b", "c_R.nii.gz", "d/left.nrrd", "e/L", "e/R"]
     for path in (tmp_path / "2021/a", tmp_path / "2021/b/volume", tmp_path / "absent"):
         assert scans_in(path, flat=False) == [path]
+
+
+@pytest.mark.parametrize("export", [".", "P1"])
+@pytest.mark.parametrize("other", ["one.zip", "two.zip", "cut.zip", "P2.7z", "P2.nii.gz", "old"])
+def test_no_scan_beside_a_lone_export_is_passed_over(tmp_path, export, other):
+    folder, source = tmp_path / "new", tmp_path / "source"
+    write_series(folder / export, PatientID="P1")
+    for name in "LR" if other == "two.zip" else "L":
+        write_series(source / name, PatientID="P2")
+    if other in ("one.zip", "two.zip"):
+        shutil.make_archive((folder / other).with_suffix(""), "zip", source)
+    elif other == "old":  # DICOM with neither a preamble nor a suffix
+        (folder / other).mkdir()
+        for file in source.glob("L/*"):
+            (folder / other / file.stem).write_bytes(file.read_bytes()[132:])
+    else:
+        touch(folder, other)
+    assert set(scans_in(folder, flat=False)) == {folder / export, folder / other}
+
+
+def test_an_archive_that_was_unpacked_is_no_further_scan(tmp_path):
+    for patient in ("P1", "P2"):
+        write_series(tmp_path / patient, PatientID=patient)
+    touch(tmp_path, "P2.tar.gz")
+    assert scans_in(tmp_path, flat=False) == [tmp_path / "P1", tmp_path / "P2"]

@@ -96,6 +96,21 @@ def test_ids_that_differ_by_a_slip_stop_where_more_is_alike(tmp_path, rows, sign
 
 
 @pytest.mark.parametrize(
+    ("right", "left"),
+    [("42_R", "42_L"), ("R042", "L42"), ("Kim right TMJ", "KimLeft"), ("42", "42 Lt")],
+)
+def test_ids_that_name_a_joint_and_not_a_person_stop_the_study(tmp_path, right, left):
+    text = f"patient,path,side,label\n{right},a.nii,R,1\n{left},b.nii,L,1\n7,c.nii,L,0"
+    (problem,) = fatal(read(tmp_path, text))
+    assert problem.startswith(f"row 3: patient {left!r} and patient {right!r} in row 2 differ only")
+
+
+def test_an_l_or_r_that_is_not_the_rows_side_tells_patients_apart(tmp_path):
+    rows = "L1,a.nii,L,1\nR1,b.nii,R,1\nL2,c.nii,R,0\nR2,d.nii,L,0"
+    assert fatal(read(tmp_path, f"patient,path,side,label\n{rows}")) == []
+
+
+@pytest.mark.parametrize(
     ("name", "side"),
     [
         ("0042_R.nii.gz", "right"),
@@ -104,6 +119,14 @@ def test_ids_that_differ_by_a_slip_stop_where_more_is_alike(tmp_path, rows, sign
         ("Kim_R_left.nrrd", "left"),
         ("right/0042.nii", "right"),
         ("0042_L/DICOM", "left"),
+        ("0042_LeftTMJ.nrrd", "left"),
+        ("0042right.nrrd", "right"),
+        ("0042_leftcondyle.nrrd", "left"),
+        ("0042_LTMJ.nrrd", "left"),
+        ("0042Rt.nrrd", "right"),
+        ("scanRight.nrrd", "right"),
+        ("LeftCondyles/0042.nii", "left"),
+        ("0042_leftover_UPRIGHT_Wright.nii", None),
         ("left_out/0042.nii", None),
         ("R0042.nii", None),
         ("0042_left_right.nii", None),

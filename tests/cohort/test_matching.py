@@ -75,3 +75,11 @@ def test_anything_ambiguous_or_absent_is_named(tmp_path):
     assert not any(row.path.exists() for row in sheet.rows)
     with pytest.raises(UserError, match="does not exist"):
         read(tmp_path, text, scans=tmp_path / "absent")
+
+
+def test_a_side_that_is_joined_to_another_word_still_chooses(tmp_path):
+    touch(tmp_path, *(names := ["0042_LeftTMJ.nrrd", "0042_RightTMJ.nrrd"]))
+    assert matched(tmp_path, "patient,side,label\n0042,L,1\n0042,R,0") == names
+    (tmp_path / names[1]).unlink()
+    (problem,) = fatal(read(tmp_path, "patient,side,label\n0042,R,0"))
+    assert "has scans of another side or date only" in problem

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cohort.builders import read
 from tmjoa.cohort.rows import Row
 from tmjoa.cohort.splits import make_folds
 from tmjoa.errors import UserError
@@ -251,3 +252,22 @@ def test_a_patient_whose_date_is_corrected_across_the_cut_is_not_lost():
     (roles,) = split(rows, saved, protocol="date").roles
     assert roles[0] == "test"
     assert roles[-1] in ("train", "val")
+
+
+@pytest.mark.parametrize(("protocol", "role"), [("holdout", "test"), ("kfold", "none")])
+def test_a_row_that_takes_no_part_still_marks_its_patient(tmp_path, protocol, role):
+    """Patients 0 to 5 are marked in their right joint's row alone."""
+    out = {0: ",", 1: "indeterminate,", 2: "1,motion"}
+    lines = ["patient,path,side,split,label,exclude"]
+    for n in range(40):
+        lines.append(f"{n},{n}.nii,R,{'test' * (n < 6)},{out.get(n, f'{n % 2},')}")
+        lines.append(f"{n},{n}.nii,L,,{n % 2},")
+    rows = [row for row in read(tmp_path, "\n".join(lines)).rows if row.included]
+    roles = split(rows, protocol=protocol).roles[0]
+    marked = {row.patient for row, own in zip(rows, roles, strict=True) if own == role}
+    assert marked == set("012345")
+
+
+def test_a_kept_rows_mark_outranks_an_excluded_ones(tmp_path):
+    text = "patient,path,side,split,label,exclude\na,a.nii,L,train,1,\na,a.nii,R,test,1,motion"
+    assert read(tmp_path, text).rows[0].split == "train"

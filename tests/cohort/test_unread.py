@@ -2,8 +2,11 @@
 
 import pytest
 
-from tests.cohort.builders import fatal, notes, read, read_column
+from tests.cohort.builders import fatal, notes, read, read_column, touch
+from tmjoa.cohort.named import Use
 from tmjoa.cohort.scores import read_scores
+from tmjoa.cohort.sheet import read_sheet
+from tmjoa.params import CohortSettings
 
 
 @pytest.mark.parametrize(
@@ -17,6 +20,9 @@ from tmjoa.cohort.scores import read_scores
         ("exlude", ["", "blur"], "leave out"),
         ("Remarks", ["crown", "Withdrew consent"], "leave out"),
         ("Status", ["done", "Excluded"], "leave out"),
+        ("Notes", ["", "motion artefact - exclude"], "leave out"),
+        ("Notes", ["", "metal (do not use)"], "leave out"),
+        ("Notes", ["", "no consent"], "leave out"),
         ("Include?", ["yes", "no"], "to keep"),
         ("Consent", ["yes", ""], "to keep"),
         ("Train/Test", ["1", "2"], "who tests"),
@@ -133,3 +139,20 @@ def test_one_sides_labels_are_not_dropped_by_mapping_only_the_other(tmp_path):
     (problem,) = fatal(read(tmp_path, text, columns=columns))
     assert "'R Dx' is read, and 'L Dx' is not" in problem
     assert read(tmp_path, text, columns=columns, ignore=["L Dx"]).problems == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "expected"),
+    [
+        ("R x,R y,R z,L x,L y,L z", "-50,1,2,50,3,4", {"left": (50, 3, 4), "right": (-50, 1, 2)}),
+        ("L x,L y,L z", "50,3,4", {"left": (50, 3, 4), "right": None}),
+    ],
+)
+def test_in_a_sheet_to_score_any_column_for_a_side_makes_two_joints(
+    tmp_path, columns, cells, expected
+):
+    touch(tmp_path, "a.nii")
+    (path := tmp_path / "new.csv").write_text(f"path,{columns}\na.nii,{cells}")
+    sheet = read_sheet(path, CohortSettings(), Use(required=()), labelled=False)
+    assert sheet.problems == []
+    assert {row.side: row.centre_lps for row in sheet.rows} == expected

@@ -105,6 +105,26 @@ def test_hidden_and_struck_rows_stop_a_study_unless_they_are_out_anyway(tmp_path
     ]
 
 
+def test_a_struck_name_stops_a_study_until_its_column_is_ignored(tmp_path):
+    with workbook(tmp_path, [[*HEADER, "Name"], *ROWS]) as (book, worksheet):
+        worksheet.write("F4", "Bo Kim", book.add_format({"font_strikeout": True}))
+    (problem,) = fatal(opened(tmp_path))
+    assert problem.startswith("row 4: is struck through in 'Name'")
+    assert opened(tmp_path, ignore=["Name"]).problems == []
+
+
+def test_a_worksheet_of_cases_is_named_though_it_has_fewer_columns(tmp_path):
+    with workbook(tmp_path, [HEADER[:4], *ROWS]) as (book, _):
+        later = book.add_worksheet("2024")
+        later.write_row("A1", [*HEADER[:4], "age"])
+        later.write_row("A2", ["C", "c.nii", "L", 1, 40])
+        book.add_worksheet("legend").write_row("A1", ["label", "meaning"])
+    assert notes(opened(tmp_path)) == [
+        "Only the worksheet '2024' is read, and others may list cases too: 'Sheet1'. "
+        "Move any that belong to it."
+    ]
+
+
 def test_a_hidden_column_that_decides_something_is_used_only_on_request(tmp_path):
     with workbook(tmp_path, [HEADER, [*ROWS[0], "old reason"]]) as (_, worksheet):
         worksheet.set_column("A:B", options={"hidden": True})

@@ -1,19 +1,33 @@
 """The scans in a folder that was given without a sheet: one export, or several patients'."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from tmjoa.cohort.matching import PICTURE_SUFFIXES, Scan, find_scans
 from tmjoa.cohort.side_names import named_side
-from tmjoa.imaging.files import VOLUME_SUFFIXES
+from tmjoa.errors import UserError
+from tmjoa.imaging.files import ARCHIVE_SUFFIXES, VOLUME_SUFFIXES
+from tmjoa.imaging.header import read_header
+
+MASK_NAME = re.compile(r"mask|seg|label|mandib")
 
 
 def scans_in(path: Path, *, flat: bool) -> list[Path]:
-    """Each scan under `path`. A file, or a folder that is one DICOM export, is its own."""
+    """Each scan under `path`. A file, or a folder that is one DICOM export, is its own.
+
+    An archive that has not been unpacked is among them, so that it is refused by name.
+    """
     if not path.is_dir():
         return [path]
-    scans = list(find_scans(path, flat=flat))
+    scans = [s for s in find_scans(path, flat=flat, also=ARCHIVE_SUFFIXES) if not _unpacked(s)]
     return _exports(path, scans) if scans else [path]
+
+
+def _unpacked(scan: Scan) -> bool:
+    name = scan.path.name
+    suffix = next((each for each in ARCHIVE_SUFFIXES if name.lower().endswith(each)), None)
+    return bool(suffix and scan.path.with_name(name[: -len(suffix)]).is_dir())
 
 
 def _exports(folder: Path, scans: Sequence[Scan]) -> list[Path]:
@@ -21,11 +35,10 @@ def _exports(folder: Path, scans: Sequence[Scan]) -> list[Path]:
     series = list(filter(_is_dicom, scans))
     # A study's two single-joint volumes are two scans, where their names tell them apart.
     both_sides = {named_side(scan.path) for scan in series} >= {"left", "right"}
-    if len(series) == 1 or (len(set(map(_study_of, series))) == 1 and not both_sides):
-        # Beside an export lie its viewer's archives and icons, and among slices their masks.
-        others = (scan for scan in scans if not _is_dicom(scan))
-        if any(scan.path == folder for scan in series) or all(map(_may_be_the_viewers, others)):
-            return [folder]
+    one_study = len(series) == 1 or (len(set(map(_study_of, series))) == 1 and not both_sides)
+    others = (scan for scan in scans if not (_is_dicom(scan) or _is_mask(scan, series)))
+    if one_study and all(_may_be_the_viewers(scan, folder) for scan in others):
+        return [folder]
     by_child: dict[Path, list[Scan]] = {}
     for scan in scans:
         child = folder.joinpath(*scan.path.relative_to(folder).parts[:1])
@@ -38,12 +51,28 @@ def _exports(folder: Path, scans: Sequence[Scan]) -> list[Path]:
 
 
 def _is_dicom(scan: Scan) -> bool:
-    return not scan.sample.name.lower().endswith((*VOLUME_SUFFIXES, *PICTURE_SUFFIXES, ".zip"))
+    others = (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES, *ARCHIVE_SUFFIXES, ".zip")
+    return not scan.sample.name.lower().endswith(others)
 
 
-def _may_be_the_viewers(scan: Scan) -> bool:
-    name = scan.sample.name.lower()
-    return name.endswith(PICTURE_SUFFIXES) or (name.endswith(".zip") and not scan.header.modality)
+def _is_mask(scan: Scan, series: Sequence[Scan]) -> bool:
+    """Whether it is a volume that is named like a mask, and lies with a series' slices."""
+    name = scan.path.name.lower()
+    with_slices = any(each.path in scan.path.parents for each in series)
+    return with_slices and name.endswith(VOLUME_SUFFIXES) and bool(MASK_NAME.search(name))
+
+
+def _may_be_the_viewers(scan: Scan, folder: Path) -> bool:
+    """The export in `folder` may come with a viewer, which has icons and archives."""
+    name = scan.path.name.lower()
+    if name.endswith(VOLUME_SUFFIXES):
+        return False
+    if name.endswith(ARCHIVE_SUFFIXES):
+        return scan.path.parent != folder
+    try:
+        return name.endswith(PICTURE_SUFFIXES) or not read_header(scan.path).modality
+    except UserError:  # it is damaged, or holds several volumes
+        return False
 
 
 def _study_of(scan: Scan) -> tuple[str, ...]:

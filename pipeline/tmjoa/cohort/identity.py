@@ -6,10 +6,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tmjoa.cohort.advice import how_to_set
-from tmjoa.cohort.matching import named_owners, words
+from tmjoa.cohort.columns import JOINT_WORDS
+from tmjoa.cohort.matching import named_owners, words, words_with_sides
 from tmjoa.cohort.paths import loosely
 from tmjoa.cohort.rows import Problem, Row, ScanInFile, group_rows
-from tmjoa.cohort.values import fold
+from tmjoa.cohort.values import SIDES, fold
 from tmjoa.params import CohortSettings
 
 # What anonymisers write in place of every id.
@@ -18,6 +19,8 @@ MAX_IDS_OF_ONE_PERSON = 5  # a DICOM id under more of the sheet's ids is an anon
 # Where fewer scans than this name any patient of the sheet, they are numbered in some other way,
 # and those that do so match by chance. A column shifted in a sheet of three still reaches it.
 MIN_SHARE_NAMED = 2 / 3
+# An L or R in the ids that fits fewer rows' sides than this stands for something else, as a site.
+MIN_SHARE_OWN_SIDE = 0.8
 # Plain numbers up to 99 also count visits, series and files, so in a path they name nobody.
 DISTINCT_ID = re.compile(r"\d{3}|[^\W\d_].*\d|\d.*[^\W\d_]")
 
@@ -98,6 +101,29 @@ def check_similar_ids(rows: Sequence[Row]) -> Iterator[Problem]:
                         "spreadsheet drops leading zeros), or give two clearly different ids.",
                     )
                     break
+
+
+def check_ids_of_joints(rows: Sequence[Row]) -> Iterator[Problem]:
+    """Ids such as `0042_R` and `0042_L`, which name one person's joints and not two people."""
+    rows = [row for row in rows if row.exclude is None and row.side]
+    parts = {row.patient: id_parts(" ".join(words_with_sides(row.patient))) for row in rows}
+    sided = {patient: {SIDES[p] for p in own if p in SIDES} for patient, own in parts.items()}
+    agreeing = [row.side in sided[row.patient] for row in rows if sided[row.patient]]
+    if sum(agreeing) < MIN_SHARE_OWN_SIDE * len(agreeing):
+        return
+
+    def person(row: Row) -> tuple[str, ...]:
+        return tuple(p for p in parts[row.patient] if p not in SIDES and p not in JOINT_WORDS)
+
+    for first, *others in group_rows(filter(person, rows), person).values():
+        for row in others:
+            if sided[row.patient] != sided[first.patient]:
+                yield Problem(
+                    row.line,
+                    f"patient {row.patient!r} and patient {first.patient!r} in row {first.line} "
+                    "differ only in the side. Give both joints the person's id, or that person "
+                    "may be both trained and tested on. Give two people clearly different ids.",
+                )
 
 
 def _signs_of_one_person(row: Row) -> dict[str, Hashable]:

@@ -21,7 +21,7 @@ from tmjoa.cohort.records import Record, read_records
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
 from tmjoa.cohort.targets import READER_GRADE, read_targets
-from tmjoa.cohort.unread import Doubt, explain, find_doubts, list_unread
+from tmjoa.cohort.unread import Doubt, explain, find_doubts, list_unread, struck_unread
 from tmjoa.cohort.workbooks.worksheet import column_letters
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
@@ -69,10 +69,10 @@ def find_in_use(
     # Where the findings give the label, a column of theirs for each side makes two joints of a row.
     by_findings = bool(settings.rule) and "side" not in columns
     marks = ("label", "path", *[FINDING, FINDING_LIST] * by_findings)
-    marks += (FURTHER,) * (
-        not mapping_required and use.required is not None and "side" not in columns
-    )
-    used = _by_side(columns | named, marks, per_joint=MODALITIES[settings.modality].per_joint)
+    to_score = not mapping_required and use.required is not None and "side" not in columns
+    marks += (FURTHER,) * to_score
+    per_joint = MODALITIES[settings.modality].per_joint
+    used = _by_side(columns | named, marks, per_joint=per_joint, to_score=to_score)
     if "label" in columns and "label" not in used.shared:
         message = "The labels come from the left and right columns, so `label` is not read."
         problems.append(Problem(None, message, fatal=False))
@@ -90,15 +90,20 @@ def find_in_use(
 
 
 def _by_side(
-    columns: Mapping[str, int], marks: tuple[str, ...], *, per_joint: bool
+    columns: Mapping[str, int], marks: tuple[str, ...], *, per_joint: bool, to_score: bool
 ) -> ColumnsInUse:
-    """A side has joints of its own if it has a column whose name starts with one of `marks`."""
+    """A side has joints of its own if it has a column whose name starts with one of `marks`.
+
+    Failing that, in a sheet of scans `to_score`, any column for one side makes two joints of a row.
+    """
     shared = {n: i for n, i in columns.items() if not n.startswith(("left_", "right_"))}
     own = {
         side: {n.removeprefix(f"{side}_"): i for n, i in columns.items() if n.startswith(side)}
         for side in ("left", "right")
     }
     sides = [side for side in own if any(name.startswith(marks) for name in own[side])]
+    if to_score and per_joint and not sides and any(own.values()):
+        sides = list(own)
     if sides and not ("label" in shared and ("side" in shared or not per_joint)):
         shared.pop("side", None)  # here it could only mean something else, such as the painful side
         if all("label" in own[side] for side in sides):
@@ -132,6 +137,7 @@ def read_layout(
     problems += [replace(fault, fatal=fault.fatal and labelled) for fault in faults]
     problems += read_further(records, settings, use, table.delimiter)
     read = {index for _, index in used.all_pairs}
+    problems += struck_unread(table, read, settings)
     problems += _missing_side(table, used, settings) if labelled else ()
     kept = {record.line for record in records if "exclude" not in record.values}
     doubts = find_doubts(table, read, settings, set(table.lines) - kept)

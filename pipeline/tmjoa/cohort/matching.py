@@ -8,16 +8,22 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from tmjoa.cohort.columns import JOINT_WORDS
 from tmjoa.cohort.paths import loosely
 from tmjoa.cohort.rows import Row, listing
 from tmjoa.cohort.values import SIDES
 from tmjoa.errors import UserError
-from tmjoa.imaging.files import VOLUME_SUFFIXES
-from tmjoa.imaging.header import Header, read_header
+from tmjoa.imaging.files import VOLUME_SUFFIXES, may_be_bare_dicom
+from tmjoa.imaging.header import Header, header_or_blank
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 MAX_FOLDERS = 100_000
 SNIFFED_FILES = 50  # a folder with no DICOM among this many files is taken to hold none
+# What is a word of its own though it is joined to others, as in 0042R, LTMJ and scanLeft.
+JOINED_WORD = re.compile(
+    rf"(?i:(?:{'|'.join(JOINT_WORDS)})s?)|(?<=\d)(?:[LR]|(?i:lt|rt))(?![A-Za-z\d])"
+    r"|(?:(?<![A-Za-z])(?:left|right)|Left|Right)(?![a-z])|(?<![A-Z])(?:LEFT|RIGHT)(?![A-Z])"
+)
 
 Words = tuple[str, ...]
 
@@ -30,10 +36,7 @@ class Scan:
 
     @cached_property
     def header(self) -> Header:
-        try:
-            return read_header(self.sample)
-        except UserError:  # reported where the scan is read, if a row turns out to need it
-            return Header()
+        return header_or_blank(self.sample)
 
     def mentions(self, text: str) -> bool:
         return any(words(text) in _runs(name) for name in self.names)
@@ -59,7 +62,7 @@ def match_scans(
     matched, unmatched = [], []
     for row in rows:
         own = owned.get(words(row.patient), []) if words(row.patient) else []
-        paths = _one_export(_narrow(row, own), folder, flat=flat)
+        paths = _one_export(_narrow(row, own, folder), folder, flat=flat)
         matched.append(replace(row, path=paths[0]) if len(paths) == 1 else row)
         if len(paths) == 1:
             continue
@@ -77,6 +80,11 @@ def match_scans(
 
 def words(text: str) -> Words:
     return tuple(re.findall(r"[^\W_]+", loosely(text)))
+
+
+def words_with_sides(text: str) -> Words:
+    """Like `words`, and a side is one of them though it was joined to another."""
+    return words(JOINED_WORD.sub(r" \g<0> ", text))
 
 
 def _runs(name: Words) -> set[Words]:
@@ -98,13 +106,11 @@ def named_owners(names: Sequence[Words], ids: Collection[Words]) -> list[Words]:
     return []
 
 
-def _narrow(row: Row, scans: list[Scan]) -> list[Scan]:
+def _narrow(row: Row, scans: list[Scan], folder: Path) -> list[Scan]:
     if row.side:
-        own_words = words(row.patient)
-        sides = [
-            {SIDES[w] for name in scan.names for w in name if w in SIDES and w not in own_words}
-            for scan in scans
-        ]
+        telling = SIDES.keys() - words_with_sides(row.patient)
+        below = (str(scan.path.relative_to(folder)) for scan in scans)
+        sides = [{SIDES[word] for word in telling & {*words_with_sides(path)}} for path in below]
         scans = [s for s, named in zip(scans, sides, strict=True) if not named or row.side in named]
     if len(scans) == 1 and scans[0].mentions(row.patient):
         return scans  # spares reading its header at every run
@@ -131,8 +137,9 @@ def _one_export(scans: Sequence[Scan], folder: Path, *, flat: bool) -> list[Path
     return [export] if whole and len({scan.header.date for scan in scans}) == 1 else paths
 
 
-def find_scans(folder: Path, *, flat: bool) -> Iterator[Scan]:
-    suffixes = PICTURE_SUFFIXES if flat else (*VOLUME_SUFFIXES, ".zip")
+def find_scans(folder: Path, *, flat: bool, also: Sequence[str] = ()) -> Iterator[Scan]:
+    """A file with one of the suffixes in `also` counts as a scan too."""
+    suffixes = (*(PICTURE_SUFFIXES if flat else (*VOLUME_SUFFIXES, ".zip")), *also)
     seen = set()
     for name, subfolders, files in os.walk(folder, followlinks=True):
         parent = Path(name)
@@ -163,7 +170,10 @@ def _is_dicom(path: Path) -> bool:
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
-        return path.suffix.lower() == ".dcm" or file.read(132)[128:] == b"DICM"
+        start = file.read(132)
+    if path.suffix.lower() == ".dcm" or start[128:] == b"DICM":
+        return True
+    return may_be_bare_dicom(start) and bool(header_or_blank(path).modality)
 
 
 def _holds_volume(path: Path) -> bool:

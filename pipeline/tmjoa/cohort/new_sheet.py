@@ -9,7 +9,7 @@ from tmjoa.cohort.folders import scans_in
 from tmjoa.cohort.side_names import named_side, shows_one_joint
 from tmjoa.cohort.table import write_csv
 from tmjoa.errors import UserError
-from tmjoa.imaging.header import read_header
+from tmjoa.imaging.header import header_or_blank
 from tmjoa.imaging.modality import Modality
 from tmjoa.imaging.placement import SIDES
 from tmjoa.parallel import map_tasks
@@ -54,7 +54,7 @@ def sheet_for(folder: Path, modality: Modality) -> Path:
 
 def _patients(scans: Sequence[Path], folder: Path) -> list[str]:
     """The id in each scan's header or, where anonymising has made those alike, in its path."""
-    ids = map_tasks(_header_id, scans, None)
+    ids = [header.patient_id for header in map_tasks(header_or_blank, scans, None)]
     telling = len(set(filter(None, ids))) > 1
     paths = [scan.relative_to(folder) for scan in scans]
     texts = [SIDE_WORD.sub(" ", str(p.with_name(p.name.partition(".")[0]))) for p in paths]
@@ -67,10 +67,3 @@ def _patients(scans: Sequence[Path], folder: Path) -> list[str]:
 
     pairs = zip(ids, map(named, texts, numbers, strict=True), strict=True)
     return [own if own and telling else name for own, name in pairs]
-
-
-def _header_id(scan: Path) -> str | None:
-    try:
-        return read_header(scan).patient_id
-    except UserError:  # reported where the scan is read
-        return None

@@ -64,8 +64,8 @@ def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Proble
     problems = []
     if table.other_worksheets:
         message = (
-            "Only one worksheet is read, and others have the same columns: "
-            f"{listing(map(repr, table.other_worksheets))}. Move their cases to the first one."
+            f"Only the worksheet {table.worksheet!r} is read, and others may list cases too: "
+            f"{listing(map(repr, table.other_worksheets))}. Move any that belong to it."
         )
         problems.append(Problem(None, message, fatal=False))
     width = len(table.header)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tmjoa.cohort.caveats import without_identities
 from tmjoa.cohort.checks import check_patients, check_repeats
 from tmjoa.cohort.grades import in_order
-from tmjoa.cohort.identity import check_file_names, check_similar_ids
+from tmjoa.cohort.identity import check_file_names, check_ids_of_joints, check_similar_ids
 from tmjoa.cohort.layout import read_layout
 from tmjoa.cohort.matching import match_scans
 from tmjoa.cohort.named import A_STUDY, Use
@@ -26,6 +26,7 @@ class Sheet:
     rows: list[Row]  # excluded, unlabelled and faulty ones too
     problems: list[Problem]
     awaits_labels: bool = False  # they are to come from `tmjoa review`
+    lines_without_id: frozenset[int] = frozenset()  # where a scan's path stands in for the patient
 
 
 def read_sheet(
@@ -85,13 +86,15 @@ def read_sheet(
         # A row that lacks its scan or side only looks like a repeat, and has been reported.
         placed = [r for r in rows if r.path.name != NO_SCAN and (r.side or not per_joint)]
         problems += [*check_repeats(placed, per_joint=per_joint), *check_patients(rows)]
-        problems += check_similar_ids(placed)
+        problems += [*check_similar_ids(placed), *check_ids_of_joints(placed)]
         if settings.compare_ids and "path" in present:
             problems += check_file_names(placed, settings)
+    rows = _with_patients_marks(rows)
     if modality.merges_joints:
         visits = group_rows(rows, lambda r: (r.patient, r.visit, r.date, r.path, r.series, r.frame))
         rows = [_whole_patient(joints, settings) for joints in visits.values()]
-    return Sheet(rows, in_sheet_order(problems), awaits_labels)
+    without_id = frozenset(record.line for record in records if "patient" not in record.values)
+    return Sheet(rows, in_sheet_order(problems), awaits_labels, without_id)
 
 
 def _make_row(record: Record, finder: PathFinder, *, flat: bool) -> tuple[Row, list[str]]:
@@ -121,6 +124,16 @@ def _empty_cells(record: Record, needed: set[str]) -> Iterator[str]:
         yield (f"has no {name}. Fill it in, or delete the row if it is a total or a note.")
 
 
+def _with_patients_marks(rows: Sequence[Row]) -> list[Row]:
+    """One row's `split` speaks for its patient, even if that row takes no part itself.
+
+    Where they differ, a kept row outranks an excluded one, and then `test` the other parts.
+    """
+    ranked = sorted(rows, key=lambda row: (row.exclude is None, row.split == "test"))
+    marks = {row.patient: row.split for row in ranked if row.split}
+    return [replace(row, split=marks[row.patient]) if row.patient in marks else row for row in rows]
+
+
 def _whole_patient(joints: Sequence[Row], settings: CohortSettings) -> Row:
     """One row for a visit. Excluding a joint excludes it, unless that row was a repeat."""
     kept_sides = {row.side for row in joints if row.exclude is None}
@@ -144,7 +157,6 @@ def _whole_patient(joints: Sequence[Row], settings: CohortSettings) -> Row:
         further={n: _together([row.further[n] for row in joints]) for n in joints[0].further},
         readers={n: _either([row.readers.get(n) for row in joints]) for n in sorted(readers)},
         exclude=next((row.exclude for row in joints if row.exclude), None),
-        split=next((row.split for row in joints if row.split), None),
     )
 
 

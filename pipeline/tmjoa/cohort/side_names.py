@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tmjoa.cohort.columns import JOINT_WORDS
-from tmjoa.cohort.matching import PICTURE_SUFFIXES, words
+from tmjoa.cohort.matching import PICTURE_SUFFIXES, words_with_sides
 from tmjoa.cohort.rows import Problem, Row, group_rows
 from tmjoa.cohort.values import SIDES
 from tmjoa.errors import UserError
@@ -13,8 +13,6 @@ from tmjoa.imaging.volume import Side
 from tmjoa.parallel import map_tasks
 
 MIRRORED = re.compile(r"(?<![a-z])(?<!not.)(mirror|flip)", re.IGNORECASE)
-# A letter that ends a number, as in 0042R.nrrd.
-TRAILING_LETTER = re.compile(r"(?<=\d)(?=[LR](?![A-Za-z\d]))")
 FOLDER_WORDS = (*JOINT_WORDS, "joints", "condyles", "tmjs", "scans", "cbct")
 
 
@@ -23,9 +21,9 @@ def named_side(path: Path, patient: str = "", within: Path | None = None) -> Sid
 
     The words of the `patient`'s id are passed over, and so is the name of the folder `within`.
     """
-    own = words(TRAILING_LETTER.sub(" ", patient))
+    own = words_with_sides(patient)
     name, folder = (
-        [word for word in words(TRAILING_LETTER.sub(" ", part)) if word not in own]
+        [word for word in words_with_sides(part) if word not in own]
         for part in (path.name, path.parent.name)
     )
     # A folder such as `left_out` says nothing about sides.

@@ -17,6 +17,7 @@ from tmjoa.cohort.workbooks.worksheet import Display, column_letters
 from tmjoa.errors import UserError
 
 DELIMITERS = ",;\t|"
+KNOWN_IN_A_LIST = 2  # a worksheet with so many known headers may list cases
 # Text that a spreadsheet would run, and such text behind apostrophes, so that escaping is
 # reversible.
 FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -32,7 +33,8 @@ class Table:
     rows: list[list[str]]
     lines: list[int]  # each row's number in a spreadsheet program
     delimiter: str | None  # None in a workbook
-    other_worksheets: tuple[str, ...] = ()  # unread, though their headers fit as well
+    worksheet: str = ""
+    other_worksheets: tuple[str, ...] = ()  # unread, though they too may list cases
     display: Display = Display()  # noqa: RUF009 - it is frozen
 
     def title(self, index: int) -> str:
@@ -111,9 +113,13 @@ def _read_workbook(path: Path, data: bytes, is_known: IsKnown) -> Table:
     spread = {sheet.name: sheet.spread(path) for sheet in read_workbook(path, data)}
     fits = {name: _header(grid, is_known).fit[:2] for name, (grid, _) in spread.items()}
     best = max(fits, key=lambda name: fits[name], default="")
-    rivals = tuple(name for name in fits if name != best and 0 < fits[name][0] == fits[best][0])
+    rivals = tuple(
+        name
+        for name, (known, _) in fits.items()
+        if name != best and known and known >= min(fits[best][0], KNOWN_IN_A_LIST)
+    )
     grid, display = spread.get(best, ([], Display()))
-    return Table(*_split_at_header(path, grid, is_known), None, rivals, display)
+    return Table(*_split_at_header(path, grid, is_known), None, best, rivals, display)
 
 
 def _header(grid: Iterable[list[str]], is_known: IsKnown) -> HeaderRows:

@@ -32,7 +32,9 @@ NOT_A_PLACE = re.compile(r"\b(ray|score|size|spacing|dim|dimension|fov|resolutio
 PLACES = re.compile(r"\b(coord|centroid|landmark|fiducial|markup|xyz\b|ijk\b|lps\b|ras\b)")
 # And these against its cells.
 SAYS_EXCLUDED = re.compile(
-    r"withdr[ae]w|^(patient |pt |to be |please )?(exclude|dropped out|drop.?out|do not use)"
+    r"withdr[ae]w|\b(no|without|declined|refused) consent|consent (declined|refused|not given)"
+    r"|(^|[-\u2013>,;:.(] ?)(patient |pt |to be |please )?"
+    r"(exclude|dropped out|drop.?out|do not use)"
 )
 POINT = re.compile(r"[(\[]?-?\d+\.\d+([,; ]+-?\d+(\.\d+)?){2}[)\]]?")
 PROBABILITY = re.compile(r"[01]|0?[.,]\d+|\d(\.\d+)?e-\d+")
@@ -112,6 +114,21 @@ def list_unread(
         names = listing((repr(text[:40]) for text in headers), 100)
         messages.insert(0, f"Columns that are not read: {names}.")
     return [Problem(None, message, fatal=False) for message in messages]
+
+
+def struck_unread(table: Table, read: Collection[int], settings: CohortSettings) -> list[Problem]:
+    """A patient is often struck off by the name alone, which is in no column that is read."""
+    unread, lines = set(_unread(table, read, settings)), set(table.lines)
+    return [
+        Problem(
+            line,
+            f"is struck through in {table.title(index)!r}. Give a reason in `exclude`, or remove "
+            "the line. If that column has no say in who takes part, "
+            f"{how_to_set(settings, 'ignore', [table.title(index)])}.",
+        )
+        for line, index in sorted(table.display.struck)
+        if line in lines and index in unread
+    ]
 
 
 def _unread(table: Table, read: Collection[int], settings: CohortSettings) -> list[int]:

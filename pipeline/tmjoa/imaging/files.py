@@ -13,6 +13,8 @@ NIFTI_SUFFIXES = (".nii", ".nii.gz")
 NRRD_SUFFIXES = (".nrrd", ".nhdr")
 META_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + META_SUFFIXES
+# Of archives that are not read, those that can hold a whole export.
+ARCHIVE_SUFFIXES = (".7z", ".rar", ".iso", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_HEADER_BYTES = 1 << 20
 TOO_LITTLE_MEMORY = (
     "there is too little free memory for this scan; close other programs, use a machine with "
@@ -71,6 +73,11 @@ def is_machines_fault(error: Exception) -> bool:
     # A damaged file can send a reader to a place that does not exist, which is EINVAL.
     from_system = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
     return from_system or is_out_of_memory(error)
+
+
+def may_be_bare_dicom(start: bytes) -> bool:
+    """Old exports have no preamble, and start straight at group 2 or 8."""
+    return start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
 
 
 def header_fields(path: Path) -> tuple[dict[str, str], list[str]]:

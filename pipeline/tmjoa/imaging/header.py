@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tmjoa.errors import UserError
 from tmjoa.imaging.files import VOLUME_SUFFIXES, reading
 
 
@@ -52,6 +53,14 @@ def read_header(path: Path, series: str | None = None) -> Header:
             or None,
             modality=text("Modality") or None,
         )
+
+
+def header_or_blank(path: Path, series: str | None = None) -> Header:
+    """Blank for a scan that cannot be read. Reading its voxels meets the fault, and names it."""
+    try:
+        return read_header(path, series)
+    except UserError:
+        return Header()
 
 
 def _date(text: str) -> datetime.date | None:

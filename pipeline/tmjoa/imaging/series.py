@@ -14,7 +14,13 @@ import pydicom
 from pydicom.multival import MultiValue
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.files import VOLUME_SUFFIXES, is_machines_fault, scan_files
+from tmjoa.imaging.files import (
+    ARCHIVE_SUFFIXES,
+    VOLUME_SUFFIXES,
+    is_machines_fault,
+    may_be_bare_dicom,
+    scan_files,
+)
 from tmjoa.imaging.limits import check_files
 
 # Real exports break the standard in small ways, each of which would print a warning per slice.
@@ -26,7 +32,7 @@ FULL_STACK = 16
 SERIES_KEYWORDS = ("SeriesInstanceUID", "SeriesNumber")
 ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 DEFLATE64 = 9
-OTHER_ARCHIVES = (".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".iso")
+OTHER_ARCHIVES = (*ARCHIVE_SUFFIXES, ".gz", ".bz2", ".xz", ".zst")
 
 
 @dataclass(frozen=True)
@@ -150,8 +156,7 @@ def _images(files: list[tuple[str, Callable[[], IO[bytes]]]]) -> list[Image]:
     for name, opener in files:
         with opener() as file:
             start = file.read(132)
-            # Old exports have no preamble and start straight at group 2 or 8.
-            bare = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
+            bare = may_be_bare_dicom(start)
             if start[128:] != b"DICM" and not bare:
                 continue
             file.seek(0)

@@ -13,7 +13,7 @@ from tmjoa.cohort.reviews import CONSENSUS
 from tmjoa.cohort.rows import Problem, Row, ScanInFile
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
-from tmjoa.imaging.header import Header, read_header
+from tmjoa.imaging.header import Header, header_or_blank
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings, Params
 from tmjoa.stats.giveaways import check_clinical
@@ -152,11 +152,7 @@ def _headers(
     keys = {r.scan: hash_values(code, hashes[r.path], r.series) for r in rows}
 
     def read(scan: ScanInFile) -> Entry:
-        try:
-            header = read_header(*scan)
-        except UserError:
-            header = Header()  # reading the voxels will meet the same fault, and name it
-        return store.put(keys[scan], {}, header)
+        return store.put(keys[scan], {}, header_or_blank(*scan))
 
     entries = store.get_or_compute(keys, read, "Reading headers")
     return {scan: entry.record_as(Header) for scan, entry in entries.items()}
