@@ -103,7 +103,8 @@ def test_the_table_of_predictions_marks_training_scans_and_can_keep_to_unlabelle
     ]
     columns = ("patient", "visit", "side", "path", "label")
     sheet = write_rows(tmp_path / "new.csv", [{c: row[c] for c in columns} for row in rows])
-    tmjoa.predict("logistic", sheet=sheet, csv=tmp_path / "out/scores.csv", unlabelled=True)
+    options = {"sheet": sheet, "settings": {"compare_ids": False}, "unlabelled": True}
+    tmjoa.predict("logistic", csv=tmp_path / "out/scores.csv", **options)
     written = read_rows(tmp_path / "out/scores.csv")
     assert [[row[c] for c in (*columns[:3], "used_in_training")] for row in written] == [
         ["'=new", "second", tested[-1]["side"], "no"],

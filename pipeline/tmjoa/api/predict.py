@@ -2,27 +2,22 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from tmjoa.api.models import bundle_folder, require_clinical, sheet_settings
+from tmjoa.api.models import bundle_folder
 from tmjoa.api.prediction_table import check_destination, lines_of, write_table
 from tmjoa.api.requests import given_values, misnamed, with_named_sides
+from tmjoa.api.rows_to_score import rows_to_score
 from tmjoa.api.scan_pages import ScanPages
 from tmjoa.api.scan_paths import Scans, as_paths
 from tmjoa.cohort.folders import scans_in
-from tmjoa.cohort.named import Use
 from tmjoa.cohort.rows import Row, group_rows
-from tmjoa.cohort.sheet import Sheet, read_sheet
 from tmjoa.errors import UserError
 from tmjoa.imaging.modality import MODALITIES
 from tmjoa.imaging.placement import Placement
 from tmjoa.inference.bundle import read_bundle
 from tmjoa.inference.predict import Prediction, Refusal, Request, Scored, score_scans
-from tmjoa.params import CohortSettings
-from tmjoa.study.cohort import stop_on
 from tmjoa.study.layout import Study
-from tmjoa.study.reviewed import has_reviews, hash_files, with_reviews
 from tmjoa.study.sheet_setup import Options
 from tmjoa.study.source import own_source
 
@@ -63,8 +58,7 @@ def predict(
     folder = bundle_folder(model)
     bundle = read_bundle(folder)
     paths, wanted = as_paths(scans), Placement(**placement)
-    study = Study.find()
-    own = own_source(study) if study else None
+    own = own_source(study) if (study := Study.find()) else None
     own_sheet = own.sheet if own else None
     if unlabelled and not (sheet := sheet or own_sheet):
         raise UserError("--unlabelled picks rows of a sheet. Name it with --sheet.")
@@ -82,22 +76,10 @@ def predict(
     rows: list[Row] = []
     by_patient: dict[str, list[Row]] = {}
     if sheet:
-        read_as, _ = sheet_settings(bundle, Path(sheet), settings or {})
-        is_own = bool(own and Path(sheet).resolve() == own.sheet.resolve())
-        folder_of_scans = own.scans if own and is_own else None
-        use = Use(required=bundle.clinical_columns, own=is_own)
-        read = read_sheet(
-            Path(sheet),
-            read_as,
-            use,
-            scans=folder_of_scans,
-            labelled=False,
+        everyone, rows = rows_to_score(
+            bundle, Path(sheet), settings or {}, paths, unlabelled=unlabelled
         )
-        if has_reviews(Path(sheet)):
-            read = _reviewed(Path(sheet), read, read_as, study)
-        rows = _wanted_rows(Path(sheet), read, paths, unlabelled=unlabelled)
-        require_clinical(bundle, read.rows, Path(sheet))
-        by_patient = group_rows(read.rows, lambda row: row.patient)
+        by_patient = group_rows(everyone, lambda row: row.patient)
         requests = requests_for(rows)
     elif paths:
         values = given_values(bundle, clinical or {}, len(paths))
@@ -132,27 +114,3 @@ def requests_for(rows: Iterable[Row]) -> list[Request]:
         Request(*scan, tuple(row.placement for row in group), [row.further for row in group])
         for scan, group in group_rows(rows, lambda row: row.scan).items()
     ]
-
-
-def _reviewed(sheet: Path, read: Sheet, settings: CohortSettings, study: Study | None) -> Sheet:
-    with TemporaryDirectory() as scratch:
-        hashes, _ = hash_files(read.rows, (study or Study.at(Path(scratch))).store)
-    return with_reviews(sheet, read, hashes, settings)
-
-
-def _wanted_rows(sheet: Path, read: Sheet, only: list[Path], *, unlabelled: bool) -> list[Row]:
-    rows = [row for row in read.rows if not row.exclude]
-    passed_over = set()
-    if chosen := {path.resolve() for path in only}:
-        if absent := chosen - {row.path.resolve() for row in rows}:
-            raise UserError(f"{sheet.name} has no row for {min(absent)}.")
-        passed_over = {row.line for row in rows if row.path.resolve() not in chosen}
-    if unlabelled:
-        # One line of a sheet can hold a labelled joint and an unlabelled one.
-        lines, rows = {row.line for row in rows}, [row for row in rows if row.label is None]
-        passed_over |= lines - {row.line for row in rows}
-    stop_on((problem for problem in read.problems if problem.line not in passed_over), sheet.name)
-    rows = [row for row in rows if row.line not in passed_over]
-    if unlabelled and not rows:
-        raise UserError(f"{sheet.name} has no row without a label, so there is nothing to score.")
-    return rows

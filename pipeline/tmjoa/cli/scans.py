@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 import tmjoa
 from tmjoa.cli.options import Json, Mask, ModelName, Series, Side
 from tmjoa.cli.output import figure, print_json, print_table, remark
-from tmjoa.cli.sheet_setup import Columns, DateOrder, Ignore, sheet_options
+from tmjoa.cli.sheet_setup import Columns, DateOrder, Ignore, NoCompareIds, sheet_options
 from tmjoa.errors import UserError
 
 Scans = Annotated[
@@ -58,6 +58,7 @@ def predict(
     column: Columns = None,
     ignore: Ignore = None,
     date_order: DateOrder = None,
+    no_compare_ids: NoCompareIds = False,
     side: Side = None,
     x: Coordinate = None,
     y: Coordinate = None,
@@ -93,7 +94,7 @@ def predict(
         sheet=sheet,
         series=series,
         report=out if report else None,
-        settings=sheet_options(column, ignore, date_order),
+        settings=sheet_options(column, ignore, date_order, no_compare_ids=no_compare_ids),
         csv=csv,
         unlabelled=unlabelled,
         clinical=dict(each.partition("=")[::2] for each in clinical or ()),
