@@ -181,6 +181,21 @@ def test_labels_wait_for_a_consensus_and_readers_enter_the_statistics(study, tab
     assert (settled.label, settled.grade, settled.findings) == (1, "none", {"erosion": 1})
     assert list(settled.readers) == ["reader_a", "reader_b"]
 
+    with review_server(study.root, "--reader", "a") as address:
+        for joint in listed(address, "read"):
+            answer(address, joint, "negative")
+    assert [row.label for row in taken_in(study)[0]] == [0] * 6
+
+
+def test_a_copy_of_a_scan_cannot_be_excluded_along_with_its_original(scans, tmp_path, checkpoints):
+    copy = shutil.copy(scans[0]["path"], tmp_path / f"copy of {scans[0]['path'].name}")
+    study = study_of(tmp_path, [scans[0], scans[0] | {"path": copy}], checkpoints)
+    with review_server(study.root) as address:
+        verdict = {"token": listed(address, "check")[0]["token"], "action": "exclude"}
+        status, said = ask(address, "verdict", verdict | {"reason": "a duplicate"})
+    assert (status, "rows 2-3 are copies of one scan" in str(said)) == (409, True)
+    assert not study.sheet.with_name("review-checks.csv").exists()
+
 
 def test_users_text_stays_text_and_a_replaced_scans_entry_is_reported(
     scans, tmp_path, checkpoints, tab

@@ -113,8 +113,13 @@ def reader_key(name: str) -> str:
 
 
 def agreed(answers: Mapping[str, Answer], settings: CohortSettings) -> tuple[int | None, Answer]:
-    """The label and the rest of a recorded consensus or else, item by item, of what all said."""
-    given = [answers[CONSENSUS]] if CONSENSUS in answers else list(answers.values())
+    """The label and the rest of a recorded consensus or else, item by item, of what all said.
+
+    A consensus lapses once the readers have come to agree.
+    """
+    given = [each for name, each in answers.items() if name != CONSENSUS]
+    if CONSENSUS in answers and (disagree(answers) or not given):
+        given = [answers[CONSENSUS]]
 
     def common[T](values: Iterable[T]) -> T | None:
         distinct = set(values)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tmjoa.cohort.causes import row_list
 from tmjoa.cohort.reviews import Verdict
 from tmjoa.errors import UserError
 from tmjoa.imaging.prepared import Origin
@@ -69,6 +70,12 @@ def record_check(joints: Joints, sent: SentCheck, who: str) -> None:
         cells["reason"] = " ".join(sent.reason.split())
         if not cells["reason"]:
             raise UserError("Give a reason for excluding it.")
+        same = [each.row.line for each in joints.by_token.values() if each.key == joint.key]
+        if len(same) > 1:  # an entry belongs to the scan's bytes, and would exclude them all
+            raise UserError(
+                f"Not saved: {row_list(same)} are copies of one scan. Exclude all but one of "
+                "them in the sheet, and start `tmjoa review` again."
+            )
     if sent.action == "centre":
         if not (sent.centre and joints.modality.whole):
             raise UserError("There is no centre to save.")
