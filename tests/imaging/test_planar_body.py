@@ -154,6 +154,8 @@ def test_the_anterior_frame_is_taken_wherever_it_lies(tmp_path, drawn):
         assert np.array_equal(crop.image, alone)
     with pytest.raises(UserError, match=r"anterior view .* `frame`"):
         body(uncoded)
+    with pytest.raises(UserError, match="frame 1 is the posterior view, and frame 2 the anterior"):
+        body(second, frame=1)
 
 
 def test_a_whole_body_is_no_head_view(real):

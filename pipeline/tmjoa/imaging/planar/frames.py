@@ -77,6 +77,11 @@ def _choose(views: Sequence[str | None], number: int | None, view: View | None) 
     if number is not None:
         if not 1 <= number <= len(views):
             raise UserError(f"it has no frame {number} ({listing}); correct `frame`")
+        if view and view in views and views[number - 1] != view and views[number - 1] in VIEW_CODES:
+            raise UserError(
+                f"frame {number} is the {views[number - 1]} view, and frame "
+                f"{views.index(view) + 1} the {view} one that is needed; correct or clear `frame`"
+            )
         return number - 1
     if len(views) == 1 and None in (view, views[0]):
         return 0
