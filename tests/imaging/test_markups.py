@@ -80,7 +80,7 @@ def test_a_point_that_was_placed_again_is_not_passed_over_for_lack_of_a_label(tm
     assert read_markup(path, "left") == LEFT
     with pytest.raises(UserError, match='label exactly one "right condyle"'):
         read_markup(path, "right")
-    assert both(mrk(tmp_path, [("left condyle", LEFT), ("fossa", (52, 10, 9))])) == (None, LEFT)
+    assert both(mrk(tmp_path, [("left condyle", LEFT), ("Nasion", (0, -75, 30))])) == (None, LEFT)
 
 
 def test_swapped_labels_are_refused_unless_the_scan_is_mirrored(tmp_path):

@@ -183,6 +183,13 @@ def test_padding_is_found_in_a_crop_that_has_it_in_two_corners(tmp_path, columns
     assert read_volume(write_itk(tmp_path / "a.nii", replace(SCAN, voxels=crop))).padding == 0
 
 
+@pytest.mark.parametrize("past_the_field", [np.s_[30:], np.s_[:, 36:], np.s_[:, :, 40:]])
+def test_padding_is_found_across_any_axis(tmp_path, past_the_field):
+    voxels = SCAN.voxels.copy()
+    voxels[past_the_field] = 0
+    assert read_volume(write_itk(tmp_path / "a.nii", replace(SCAN, voxels=voxels))).padding == 0
+
+
 def test_constant_air_is_not_padding(tmp_path):
     scan = replace(SCAN, voxels=np.where(OUTSIDE, -1000, SCAN.voxels))
     assert scan.voxels.min() < -1000

@@ -20,6 +20,7 @@ CONDYLE_WORDS = {"condyle", "condylar", "condylion", "co", "cd", "tmj", "joint"}
 # Older .fcsv files give the system as a number.
 TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 MIN_PAIR_MM = 50
+PAST_THE_MIDLINE_MM = 70  # from a condyle, which lies about 50 mm from it
 
 
 def write_markups(path: Path, points: Mapping[Side, Point]) -> None:
@@ -54,7 +55,7 @@ def read_markup(path: Path, side: Side, leftwards: int | None = 1) -> Point | No
         # A point that was deleted and placed again has lost its label.
         sides = SIDE_WORDS["left"] | SIDE_WORDS["right"]
         unnamed = (point for label, point in points if not _words(label) & sides)
-        if any(abs(point[0] - other[0]) >= MIN_PAIR_MM for point in unnamed):
+        if any(abs(point[0] - other[0]) >= PAST_THE_MIDLINE_MM for point in unnamed):
             raise _unclear(path, side)
         return None
     if len(points) == 1:

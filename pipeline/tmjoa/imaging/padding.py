@@ -44,15 +44,17 @@ def _filler(voxels: NDArray[Any], rows: NDArray[Any]) -> float | None:
     values, counts = np.unique(voxels[np.ix_([0, -1], [0, -1], [0, -1])], return_counts=True)
     for value, corners in zip(map(float, values), counts, strict=True):
         # Bone that saturates the grey scale can fill a crop's corners too.
-        if corners >= (2 if (rows > value).any() else 6) and _ends_abruptly(rows, value):
+        if corners < (2 if (rows > value).any() else 6) or not (rows < value).any():
+            continue
+        # A crop's rim can lie across any axis.
+        probes = (probe(np.moveaxis(voxels, axis, 2)) for axis in (2, 1, 0))
+        if any(_ends_abruptly(each, value) for each in probes):
             return value
     return None
 
 
 def _ends_abruptly(rows: NDArray[Any], value: float) -> bool:
     """Whether `value` runs in from the ends of the rows, up to a sharp rim, and is not air."""
-    if not (rows < value).any():
-        return False
     rows = np.concatenate([rows, rows[:, ::-1]])
     equal = rows == value
     outside = np.logical_and.accumulate(equal, axis=1)
