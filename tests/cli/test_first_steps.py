@@ -216,7 +216,9 @@ def test_a_folder_is_one_export_or_several_scans(tmp_path):
 
 
 @pytest.mark.parametrize("export", [".", "P1"])
-@pytest.mark.parametrize("other", ["one.zip", "two.zip", "cut.zip", "P2.7z", "P2.nii.gz", "old"])
+@pytest.mark.parametrize(
+    "other", ["one.zip", "two.zip", "cut.zip", "P2.7z", "P2/cbct.rar", "P2.nii.gz", "old"]
+)
 def test_no_scan_beside_a_lone_export_is_passed_over(tmp_path, export, other):
     folder, source = tmp_path / "new", tmp_path / "source"
     write_series(folder / export, PatientID="P1")

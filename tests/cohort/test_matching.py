@@ -83,3 +83,8 @@ def test_a_side_that_is_joined_to_another_word_still_chooses(tmp_path):
     (tmp_path / names[1]).unlink()
     (problem,) = fatal(read(tmp_path, "patient,side,label\n0042,R,0"))
     assert "has scans of another side or date only" in problem
+
+
+def test_an_ids_own_check_letter_hides_no_side(tmp_path):
+    touch(tmp_path, *(names := ["1234R_L.nrrd", "1234R_R.nrrd"]))
+    assert matched(tmp_path, "patient,side,label\n1234R,L,1\n1234R,R,0") == names

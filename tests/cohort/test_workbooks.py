@@ -10,6 +10,7 @@ import pytest
 import xlsxwriter
 
 from tests.cohort.builders import fatal, notes, read, touch
+from tmjoa.cohort.scores import read_scores
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.cohort.workbooks.worksheet import shown_id
 from tmjoa.errors import UserError
@@ -111,6 +112,14 @@ def test_a_struck_name_stops_a_study_until_its_column_is_ignored(tmp_path):
     (problem,) = fatal(opened(tmp_path))
     assert problem.startswith("row 4: is struck through in 'Name'")
     assert opened(tmp_path, ignore=["Name"]).problems == []
+
+
+def test_a_struck_name_stops_the_evaluation_of_scores_too(tmp_path):
+    rows = [["patient", "label", "m", "Name"], ["A", 1, 0.9], ["B", 0, 0.2]]
+    with workbook(tmp_path, rows) as (book, worksheet):
+        worksheet.write("D3", "Bo Kim", book.add_format({"font_strikeout": True}))
+    (problem,) = fatal(read_scores(tmp_path / "sheet.xlsx"))
+    assert problem.startswith("row 3: is struck through in 'Name'")
 
 
 def test_a_worksheet_of_cases_is_named_though_it_has_fewer_columns(tmp_path):

@@ -60,3 +60,11 @@ def test_the_sheets_notes_are_shown(tmp_path, capsys):
     tabs = {f"tab{n}": [["path", "side"], [f"{n}.nii.gz", "right"]] for n in PATIENTS[:2]}
     tmjoa.predict(BUNDLE, sheet=write_workbook(tmp_path / "new.xlsx", **tabs))
     assert "others may list cases too: 'tab1002'" in capsys.readouterr().err
+
+
+def test_an_anonymisers_id_stops_nothing_though_one_row_alone_is_wanted(tmp_path):
+    for patient in range(1, 7):
+        write_series(tmp_path / f"scan{patient}", PatientID="1")
+    listed = sheet(tmp_path, "patient,path,side", [f"{n},scan{n},left" for n in range(1, 7)])
+    (result,) = tmjoa.predict(BUNDLE, ["scan5"], sheet=listed)
+    assert result.scan.name == "scan5"

@@ -70,8 +70,12 @@ def _misfiled(read: Sheet, wanted: Sequence[Row], settings: CohortSettings) -> l
     if not settings.compare_ids:
         return []
     named = [row for row in read.rows if row.line not in read.lines_without_id]
-    scans = list({row.scan for row in wanted if row.line not in read.lines_without_id})
-    found = map_tasks(lambda scan: header_or_blank(*scan), scans, None)
-    ids = {scan: id_ for scan, each in zip(scans, found, strict=True) if (id_ := each.patient_id)}
-    problems = check_file_names(named, settings) + check_dicom_ids(named, ids, settings)
-    return [problem for problem in problems if problem.fatal]
+
+    def by_headers(rows: Sequence[Row]) -> list[Problem]:
+        scans = list({row.scan for row in rows})
+        headers = zip(scans, map_tasks(lambda s: header_or_blank(*s), scans, None), strict=True)
+        ids = {scan: header.patient_id for scan, header in headers if header.patient_id}
+        return [problem for problem in check_dicom_ids(named, ids, settings) if problem.fatal]
+
+    # Headers are slow to read, but only all of them show that an id is an anonymiser's.
+    return check_file_names(named, settings) + (by_headers(wanted) and by_headers(named))

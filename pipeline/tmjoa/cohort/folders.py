@@ -20,7 +20,8 @@ def scans_in(path: Path, *, flat: bool) -> list[Path]:
     """
     if not path.is_dir():
         return [path]
-    scans = [s for s in find_scans(path, flat=flat, also=ARCHIVE_SUFFIXES) if not _unpacked(s)]
+    found = find_scans(path, flat=flat, also=(*ARCHIVE_SUFFIXES, ".zip"))
+    scans = [scan for scan in found if not _unpacked(scan)]
     return _exports(path, scans) if scans else [path]
 
 
@@ -67,10 +68,10 @@ def _may_be_the_viewers(scan: Scan, folder: Path) -> bool:
     name = scan.path.name.lower()
     if name.endswith(VOLUME_SUFFIXES):
         return False
-    if name.endswith(ARCHIVE_SUFFIXES):
-        return scan.path.parent != folder
+    if name.endswith((*ARCHIVE_SUFFIXES, *PICTURE_SUFFIXES)):
+        return "viewer" in str(scan.path.relative_to(folder)).lower()
     try:
-        return name.endswith(PICTURE_SUFFIXES) or not read_header(scan.path).modality
+        return not read_header(scan.path).modality
     except UserError:  # it is damaged, or holds several volumes
         return False
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tmjoa.cohort.advice import how_to_set
 from tmjoa.cohort.columns import JOINT_WORDS
-from tmjoa.cohort.matching import named_owners, words, words_with_sides
+from tmjoa.cohort.matching import named_owners
+from tmjoa.cohort.name_words import words, words_with_sides
 from tmjoa.cohort.paths import loosely
 from tmjoa.cohort.rows import Problem, Row, ScanInFile, group_rows
 from tmjoa.cohort.values import SIDES, fold

@@ -1,31 +1,22 @@
 """Find each row's scan in a folder, for a sheet that has chart numbers and no paths."""
 
 import os
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from tmjoa.cohort.columns import JOINT_WORDS
-from tmjoa.cohort.paths import loosely
+from tmjoa.cohort.name_words import Words, words, words_beside
 from tmjoa.cohort.rows import Row, listing
 from tmjoa.cohort.values import SIDES
 from tmjoa.errors import UserError
 from tmjoa.imaging.files import VOLUME_SUFFIXES, may_be_bare_dicom
 from tmjoa.imaging.header import Header, header_or_blank
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 MAX_FOLDERS = 100_000
 SNIFFED_FILES = 50  # a folder with no DICOM among this many files is taken to hold none
-# What is a word of its own though it is joined to others, as in 0042R, LTMJ and scanLeft.
-JOINED_WORD = re.compile(
-    rf"(?i:(?:{'|'.join(JOINT_WORDS)})s?)|(?<=\d)(?:[LR]|(?i:lt|rt))(?![A-Za-z\d])"
-    r"|(?:(?<![A-Za-z])(?:left|right)|Left|Right)(?![a-z])|(?<![A-Z])(?:LEFT|RIGHT)(?![A-Z])"
-)
-
-Words = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -78,15 +69,6 @@ def match_scans(
     return matched, unmatched
 
 
-def words(text: str) -> Words:
-    return tuple(re.findall(r"[^\W_]+", loosely(text)))
-
-
-def words_with_sides(text: str) -> Words:
-    """Like `words`, and a side is one of them though it was joined to another."""
-    return words(JOINED_WORD.sub(r" \g<0> ", text))
-
-
 def _runs(name: Words) -> set[Words]:
     return {name[start:end] for end in range(len(name) + 1) for start in range(end)}
 
@@ -108,9 +90,11 @@ def named_owners(names: Sequence[Words], ids: Collection[Words]) -> list[Words]:
 
 def _narrow(row: Row, scans: list[Scan], folder: Path) -> list[Scan]:
     if row.side:
-        telling = SIDES.keys() - words_with_sides(row.patient)
-        below = (str(scan.path.relative_to(folder)) for scan in scans)
-        sides = [{SIDES[word] for word in telling & {*words_with_sides(path)}} for path in below]
+        paths = (scan.path.relative_to(folder).parts for scan in scans)
+        sides = [
+            {SIDES[w] for part in parts for w in words_beside(part, row.patient) if w in SIDES}
+            for parts in paths
+        ]
         scans = [s for s, named in zip(scans, sides, strict=True) if not named or row.side in named]
     if len(scans) == 1 and scans[0].mentions(row.patient):
         return scans  # spares reading its header at every run

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tmjoa.cohort.folders import scans_in
+from tmjoa.cohort.identity import PLACEHOLDER_ID
+from tmjoa.cohort.paths import loosely
 from tmjoa.cohort.side_names import named_side, shows_one_joint
 from tmjoa.cohort.table import write_csv
 from tmjoa.errors import UserError
@@ -17,6 +19,7 @@ from tmjoa.parallel import map_tasks
 NAME = "tmjoa-sheet.csv"
 NUMBERED = re.compile(r"[^\W\d_]*\d+")  # such as P01 in P01pre
 SIDE_WORD = re.compile(r"left|right|(?<![^\W\d_])(l|r|lt|rt)(?![^\W\d_])", re.IGNORECASE)
+SUFFIX = re.compile(r"(\.nii|\.tar)?\.(7z|[a-z]\w{1,3})$", re.IGNORECASE)
 MOST_SCANS = 8  # of one person; a number that more scans share is a year or a visit
 
 
@@ -54,16 +57,17 @@ def sheet_for(folder: Path, modality: Modality) -> Path:
 
 def _patients(scans: Sequence[Path], folder: Path) -> list[str]:
     """The id in each scan's header or, where anonymising has made those alike, in its path."""
-    ids = [header.patient_id for header in map_tasks(header_or_blank, scans, None)]
+    ids = [header.patient_id or "" for header in map_tasks(header_or_blank, scans, None)]
+    ids = ["" if PLACEHOLDER_ID.fullmatch(loosely(each)) else each for each in ids]
     telling = len(set(filter(None, ids))) > 1
-    paths = [scan.relative_to(folder) for scan in scans]
-    texts = [SIDE_WORD.sub(" ", str(p.with_name(p.name.partition(".")[0]))) for p in paths]
-    numbers = [NUMBERED.findall(text) for text in texts]
-    counts = Counter(number for own in numbers for number in set(own))
+    paths = (SUFFIX.sub("", str(scan.relative_to(folder))) for scan in scans)
+    texts = [SIDE_WORD.sub(" ", path) for path in paths]
+    counts = Counter(number for text in texts for number in set(NUMBERED.findall(text)))
 
-    def named(text: str, own: list[str]) -> str:
-        rare = (number for number in own if counts[number] <= MOST_SCANS)
-        return next(rare, "-".join(re.findall(r"[^\W_]+", text)))
+    def named(text: str) -> str:
+        rare = (number for number in NUMBERED.findall(text) if counts[number] <= MOST_SCANS)
+        parts = re.findall(r"[^\W_]+", NUMBERED.sub(" ", text)) or re.findall(r"[^\W_]+", text)
+        return next(rare, "-".join(parts))
 
-    pairs = zip(ids, map(named, texts, numbers, strict=True), strict=True)
+    pairs = zip(ids, map(named, texts), strict=True)
     return [own if own and telling else name for own, name in pairs]

@@ -25,7 +25,7 @@ from tmjoa.cohort.records import (
 from tmjoa.cohort.rows import Problem, Row, in_sheet_order, listing
 from tmjoa.cohort.table import Table
 from tmjoa.cohort.targets import read_targets
-from tmjoa.cohort.unread import MEANINGS, find_doubts
+from tmjoa.cohort.unread import MEANINGS, find_doubts, struck_unread
 from tmjoa.cohort.values import LABELS, fold, grade_key, looks_numeric
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
@@ -88,11 +88,12 @@ def read_scores(
     cell_problems += read_targets(records, settings)
     cell_problems += read_further(records, settings, use, table.delimiter)
     left_out = {record.line for record in records if "exclude" in record.values}
-    problems += [p for p in cell_problems + hidden_rows(table) if p.line not in left_out]
     known = {
         *columns.values(),
         *(i for i, t in enumerate(table.header) if header_key(t) in BOOKKEEPING),
     }
+    cell_problems += [*hidden_rows(table), *struck_unread(table, known, settings)]
+    problems += [problem for problem in cell_problems if problem.line not in left_out]
     problems += [
         Problem(
             None,

@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tmjoa.cohort.columns import JOINT_WORDS
-from tmjoa.cohort.matching import PICTURE_SUFFIXES, words_with_sides
+from tmjoa.cohort.matching import PICTURE_SUFFIXES
+from tmjoa.cohort.name_words import words_beside
 from tmjoa.cohort.rows import Problem, Row, group_rows
 from tmjoa.cohort.values import SIDES
 from tmjoa.errors import UserError
+from tmjoa.imaging.files import reading
 from tmjoa.imaging.volume import Side
 from tmjoa.parallel import map_tasks
 
@@ -21,11 +23,7 @@ def named_side(path: Path, patient: str = "", within: Path | None = None) -> Sid
 
     The words of the `patient`'s id are passed over, and so is the name of the folder `within`.
     """
-    own = words_with_sides(patient)
-    name, folder = (
-        [word for word in words_with_sides(part) if word not in own]
-        for part in (path.name, path.parent.name)
-    )
+    name, folder = (words_beside(part, patient) for part in (path.name, path.parent.name))
     # A folder such as `left_out` says nothing about sides.
     plain = all(word in SIDES or word in FOLDER_WORDS or not word.isalpha() for word in folder)
     for found in (name, folder if plain and path.parent != within else []):
@@ -42,13 +40,17 @@ def says_mirrored(path: Path) -> bool:
 
 def shows_one_joint(path: Path, series: str | None, *, flat: bool) -> bool:
     """Whether a side in this scan's name can be about the scan. A head's may be about the pain."""
-    if flat:  # a DICOM file names its own views
-        return path.suffix.lower() in PICTURE_SUFFIXES
+    if flat and path.suffix.lower() in PICTURE_SUFFIXES:
+        return True
     from tmjoa.imaging.centres import is_single_joint
     from tmjoa.imaging.read import read_volume
+    from tmjoa.imaging.series import dicom_images
 
     try:
-        return is_single_joint(read_volume(path, series))
+        if not flat:
+            return is_single_joint(read_volume(path, series))
+        with reading(path), dicom_images(path) as images:
+            return sum(image.frames for image in images) == 1  # several name their own views
     except UserError:  # reported where the scan is cut
         return False
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tmjoa.cohort.advice import how_to_set
+from tmjoa.cohort.advice import how_to_set, or_set
 from tmjoa.cohort.columns import NAMES, header_key, header_words, is_ignored, split_side
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
@@ -31,10 +31,11 @@ AXIS = re.compile(r"(?<!\w)(?:c|pos|coord)?([xyz])\d?(?!\w)")
 NOT_A_PLACE = re.compile(r"\b(ray|score|size|spacing|dim|dimension|fov|resolution|y n)\b")
 PLACES = re.compile(r"\b(coord|centroid|landmark|fiducial|markup|xyz\b|ijk\b|lps\b|ras\b)")
 # And these against its cells.
+LEAVE_OUT = r"(patient |pt |(to|should) be |please )?(excluded?|dropped out|drop.?out|do not use)"
 SAYS_EXCLUDED = re.compile(
-    r"withdr[ae]w|\b(no|without|declined|refused) consent|consent (declined|refused|not given)"
-    r"|(^|[-\u2013>,;:.(] ?)(patient |pt |to be |please )?"
-    r"(exclude|dropped out|drop.?out|do not use)"
+    r"withdr[ae]w|\b(no|not|without|declined|refused) consent|consent (declined|refused|not given)"
+    # After a reason it must end its clause, unlike a radiologist's "pain, exclude fracture".
+    rf"|^{LEAVE_OUT}|( -+>?|[\u2013\u2014,;.(]) ?{LEAVE_OUT}($|[.,;!)]| (from|due|because))"
 )
 POINT = re.compile(r"[(\[]?-?\d+\.\d+([,; ]+-?\d+(\.\d+)?){2}[)\]]?")
 PROBABILITY = re.compile(r"[01]|0?[.,]\d+|\d(\.\d+)?e-\d+")
@@ -123,8 +124,7 @@ def struck_unread(table: Table, read: Collection[int], settings: CohortSettings)
         Problem(
             line,
             f"is struck through in {table.title(index)!r}. Give a reason in `exclude`, or remove "
-            "the line. If that column has no say in who takes part, "
-            f"{how_to_set(settings, 'ignore', [table.title(index)])}.",
+            f"the line{or_set(settings, 'ignore', [table.title(index)], 'to keep the row ')}.",
         )
         for line, index in sorted(table.display.struck)
         if line in lines and index in unread
