@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).parents[1]
 # These decide no result: settings enter a key by value, and a kind by the name of its module.
 INERT = {
     f"tmjoa.{name}"
-    for name in ("params", "errors", "progress", "parallel", "registry", "nets.device")
+    for name in ("params", "errors", "progress", "parallel", "registry", "startup", "nets.device")
 }
 DATA_FILES = ("*.npz", "templates/*")  # count as part of the modules that they lie beside
 
