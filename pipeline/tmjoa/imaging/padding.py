@@ -13,6 +13,7 @@ from tmjoa.imaging.intensity import TEXTURED_VALUES, grey_levels, low_padding
 from tmjoa.imaging.volume import Volume
 
 PROBED_SLICES = 12
+LEAST_SHARE = 0.02  # of the voxels, that bright padding must fill to be found
 
 
 def probe(voxels: NDArray[Any]) -> NDArray[Any]:
@@ -44,28 +45,26 @@ def _filler(voxels: NDArray[Any], rows: NDArray[Any]) -> float | None:
     values, counts = np.unique(voxels[np.ix_([0, -1], [0, -1], [0, -1])], return_counts=True)
     for value, corners in zip(map(float, values), counts, strict=True):
         # Bone that saturates the grey scale can fill a crop's corners too.
-        if corners < (2 if (rows > value).any() else 6) or not (rows < value).any():
-            continue
-        # A crop's rim can lie across any axis.
-        probes = (probe(np.moveaxis(voxels, axis, 2)) for axis in (2, 1, 0))
-        if any(_ends_abruptly(each, value) for each in probes):
-            return value
+        fills = corners >= (2 if (rows > value).any() else 6) and (rows < value).any()
+        textured = fills and len(np.unique(rows)) > TEXTURED_VALUES
+        if textured and _ends_abruptly(voxels, value):
+            air, soft, _ = grey_levels(rows[rows != value])
+            if abs(value - air) >= 0.1 * (soft - air):
+                return value
     return None
 
 
-def _ends_abruptly(rows: NDArray[Any], value: float) -> bool:
-    """Whether `value` runs in from the ends of the rows, up to a sharp rim, and is not air."""
-    rows = np.concatenate([rows, rows[:, ::-1]])
-    equal = rows == value
-    outside = np.logical_and.accumulate(equal, axis=1)
-    if 2 * outside.mean() < 0.03 or len(np.unique(rows)) <= TEXTURED_VALUES:
-        return False
-    # The flat background of a noiseless image fades into what it surrounds.
-    rim = equal.argmin(axis=1)
-    crossing = np.flatnonzero((rim > 0) & (rim < rows.shape[1] - 2))
-    if not crossing.size:
-        return False
-    first, third = (np.median(np.abs(rows[crossing, rim[crossing] + n] - value)) for n in (0, 2))
-    air, soft, _ = grey_levels(rows[~equal])
-    is_air = abs(value - air) < 0.1 * (soft - air)
-    return bool(first > 0.5 * third and not is_air)
+def _ends_abruptly(voxels: NDArray[Any], value: float) -> bool:
+    """Whether `value` runs in from the scan's sides to a sharp rim."""
+    for axis in (2, 1, 0):  # a crop's rim can lie across any one of them
+        rows = probe(np.moveaxis(voxels, axis, 2))
+        rows = np.concatenate([rows, rows[:, ::-1]])
+        rim = (rows == value).argmin(axis=1)
+        # One voxel at the end of a row may have that value by chance.
+        crossing = np.flatnonzero((rim > 1) & (rim < rows.shape[1] - 2))
+        if 2 * rim[crossing].sum() >= LEAST_SHARE * rows.size:
+            # The flat background of a noiseless image fades into what it surrounds.
+            steps = (np.abs(rows[crossing, rim[crossing] + n] - value) for n in (0, 2))
+            first, third = map(np.median, steps)
+            return bool(first > 0.5 * third)
+    return False
