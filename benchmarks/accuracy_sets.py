@@ -20,7 +20,7 @@ from tmjoa.phantom.lesions import Kind
 
 DATA = Path(os.environ.get("TMJOA_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 KNEE_SPLITS, KNEE_LEARNERS = 4, 150
-MILD_SEEDS, HARD_SEED = (101, 102, 103, 104), 105
+MILD_SEEDS, HARD_SEED, ALL_GRADES_SEED = (101, 102, 103, 104), 105, 201
 PHANTOM_PATIENTS, PHANTOM_LEARNERS = 100, 60
 FINDINGS = get_args(Kind)
 
@@ -88,6 +88,12 @@ def other_scanner(folder: Path) -> Iterator[Trial]:
     yield Trial(f"scanner-{MILD_SEEDS[0]}", sheet, "cbct", settings)
 
 
+def all_grades(folder: Path) -> Iterator[Trial]:
+    """Lesions of any size, from which a fine-tune learns more than from mild ones."""
+    sheet = _write(folder / "all-grades.csv", _phantoms(folder, ALL_GRADES_SEED))
+    yield Trial(sheet.stem, sheet, "cbct", {"resample": {"single_joint": "middle"}})
+
+
 def medmnist(file: str, recipe: str, folder: Path) -> Iterator[Trial]:
     sheet = folder / file / "cohort.csv"
     if not sheet.exists():
@@ -111,6 +117,14 @@ def adrenal_folds(folder: Path) -> Iterator[Trial]:
     yield replace(official, name="adrenal-folds", sheet=sheet)
 
 
+def few_adrenals(folder: Path) -> Iterator[Trial]:
+    """Few enough to fine-tune on: 200 glands to cross-validate, and 10 that stand in as test set."""
+    (whole,) = adrenal_folds(folder)
+    rows = read_rows(whole.sheet)
+    sheet = _write(whole.sheet.with_name("few.csv"), rows[:200] + rows[-10:])
+    yield replace(whole, name="adrenal-few", sheet=sheet)
+
+
 SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
     "knees": knees,
     "graded": graded_knees,
@@ -120,9 +134,11 @@ SETS: dict[str, Callable[[Path], Iterator[Trial]]] = {
     "findings": with_findings,
     "scanner": other_scanner,
     "hard": partial(phantoms, "hard", [HARD_SEED], PHANTOM_LEARNERS),
+    "all-grades": all_grades,
     "breast": partial(medmnist, "breastmnist", "images"),
     "adrenal": partial(medmnist, "adrenalmnist3d_64", "volumes"),
     "adrenal-folds": adrenal_folds,
+    "adrenal-few": few_adrenals,
 }
 
 
@@ -143,13 +159,11 @@ def _knees(split: int, *further: str) -> Rows:
 
 
 def _phantoms(folder: Path, seed: int) -> Rows:
-    """Mild lesions only. Paths are relative to `folder`, where the sheets are."""
+    """Paths are relative to `folder`, where the sheets are."""
     listing = folder / f"phantoms-{seed}" / "rows.csv"
     if not listing.exists():
-        hard = seed == HARD_SEED
-        drawn = write_cohort(
-            listing.parent, patients=PHANTOM_PATIENTS, seed=seed, grades=["mild"], hard=hard
-        )
+        kinds = {} if seed == ALL_GRADES_SEED else {"grades": ["mild"], "hard": seed == HARD_SEED}
+        drawn = write_cohort(listing.parent, patients=PHANTOM_PATIENTS, seed=seed, **kinds)
         _write(listing, [{name: str(cell) for name, cell in row.items()} for row in drawn])
     return [row | {"path": f"{listing.parent.name}/{row['path']}"} for row in read_rows(listing)]
 

@@ -41,6 +41,19 @@ def _cnn3d(size: int, field: float) -> dict[str, object]:
     }
 
 
+def _gradients(**slices: float) -> dict[str, object]:
+    """The `cbct` recipe's `paper` with and without its sampled gradient, in three short folds."""
+    paper = {"slices": "axial", "backbone": "small", "lr": 5e-4, "moves": "slices", "flip": True}
+    return {
+        "split": {"inner_folds": 3},
+        "slices": {"axial": {"planes": ["axial"], "count": 24, **slices}},
+        "training": {"epochs": 8},
+        "heads": {},
+        "finetunes": {"exact": paper, "sampled": paper | {"gradient_slices": 6}},
+        "auto": False,
+    }
+
+
 _AS_SHIPPED: dict[str, Mapping[str, object]] = {"cbct": {}, "images": {}, "volumes": {}}
 # The paper's fine-tune is no candidate of `auto`, so leaving it out changes no score.
 _AUTO_ALONE = _AS_SHIPPED | {"cbct": {"finetunes": {}}}
@@ -54,6 +67,7 @@ ARMS = {
         Arm("cnn3d", {"cnn3d": "cnn3d"}, {"cbct": _cnn3d(48, 0.7), "volumes": _cnn3d(32, 1)}),
         # These decide what the defaults are, so their test sets are not read.
         Arm("float32", {}, _AUTO_ALONE, changes={"backbones": {"arithmetic": "float32"}}),
+        Arm("gradients", {}, {"cbct": _gradients(), "volumes": _gradients(span=0.6)}),
         Arm("168-px", {}, _IN_3D, changes={"backbones": {"image_size": 168}}),
         Arm("224-px", {}, _IN_2D, changes={"backbones": {"image_size": 224}}),
         Arm("12-slices", {}, _IN_3D, changes={"slices": {"count": 12}}),

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 from threadpoolctl import threadpool_limits
 
@@ -36,10 +35,12 @@ def map_here[T, R](
     """Like `map_tasks`, and never on a cluster."""
     if threads == 1:
         return list(track(map(function, items), description, len(items)))
-    pool = ThreadPoolExecutor(threads or min(os.process_cpu_count() or 1, MAX_THREADS))
+    cores = os.process_cpu_count() or 1
+    threads = threads or min(cores, MAX_THREADS)
+    pool = ThreadPoolExecutor(threads)
     try:
         # NumPy's own threads would wait for the cores that ours hold, and halve their speed.
-        with nullcontext() if threads else threadpool_limits(1, "blas"):
+        with threadpool_limits(max(1, cores // threads), "blas"):
             return list(track(pool.map(function, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)

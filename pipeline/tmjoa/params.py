@@ -204,6 +204,7 @@ class TailSettings(Section):
     augmentation: Literal["stored", "fresh"] = "stored"
     norm_batch: Annotated[int, Field(ge=2)] = 16  # images that a trained batch norm sees at once
     token_share: Annotated[float, Field(ge=0.1, le=1)] = 1
+    gradient_slices: PositiveInt | None = None  # of each bag, in a step; None is all of them
 
 
 class SharedSettings(TailSettings, TrainingSettings):

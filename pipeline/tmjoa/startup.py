@@ -19,6 +19,7 @@ def tune_process() -> None:
     # torch's threads would spin while they wait for each other. With another program on one of
     # their cores, a head then trains over twenty times as slowly.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the same for NumPy's and SciPy's
     keep_freed_memory()
 
 

@@ -34,7 +34,8 @@ def test_a_shared_backbone_counts_once_and_a_fine_tune_for_each_view_and_epoch(m
     monkeypatch.setattr(duration, "_pace", lambda *_: (0.02, 0.003))
     seconds = experiment_seconds(None, load_params(recipe_file("cbct")), cohort())
     assert seconds["detectors"] - seconds["grid"] == pytest.approx(400 * 24 * 0.02)
-    views_s, epochs_s = (400 + 3 * 256) * 24 * 0.02, 30 * 24 * (256 * 0.003 + 64 * 0.001)
+    # Each of a bag's 24 slices is scored, and 6 of them take a training step as well.
+    views_s, epochs_s = (400 + 3 * 256) * 24 * 0.02, 30 * (320 * 24 * 0.001 + 256 * 6 * 0.003)
     assert seconds["paper"] == pytest.approx(START_S + views_s + epochs_s)
 
 

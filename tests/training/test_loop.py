@@ -17,7 +17,7 @@ from tmjoa.training import loop
 from tmjoa.training.bags import HeldBags, StoredBags
 from tmjoa.training.head import HEADS
 from tmjoa.training.loop import Trainer, losses, predict_logits
-from tmjoa.training.records import Labelled
+from tmjoa.training.records import Epoch, Labelled
 
 LABELS = np.arange(240) % 3 == 0
 
@@ -72,7 +72,7 @@ def test_under_cross_validation_the_held_out_labels_change_no_weight():
         assert len(list(trainers[-1].epochs())) == 6
     first, second = (trainer.network.state_dict() for trainer in trainers)
     torch.testing.assert_close(first, second, atol=0, rtol=0)
-    assert trainers[0].optimizer.param_groups[0]["lr"] == 0
+    assert trainers[0].rate_share == 0
 
 
 def test_the_rate_falls_on_a_plateau():
@@ -82,17 +82,16 @@ def test_the_rate_falls_on_a_plateau():
     expected = torch.optim.lr_scheduler.ReduceLROnPlateau(rate, factor=0.4, patience=1)
     for epoch in trainer.epochs():
         expected.step(epoch.val_loss)
-        assert trainer.optimizer.param_groups[0]["lr"] == pytest.approx(
-            0.02 * rate.param_groups[0]["lr"]
-        )
-    assert trainer.optimizer.param_groups[0]["lr"] < 0.2 * 0.02
+        assert trainer.rate_share == pytest.approx(rate.param_groups[0]["lr"])
+    assert trainer.rate_share < 0.2
 
 
 def test_a_step_is_adamw_on_the_weighted_smoothed_loss():
     trainer = head_trainer(lr=0.01, weight_decay=0.1, label_smoothing=0.1)
     reference = head_trainer().network.eval()
-    optimizer = torch.optim.AdamW(reference.parameters(), 0.01, weight_decay=0.1)
+    optimizer = torch.optim.AdamW(reference.parameters(), 0.005, weight_decay=0.1)
     trainer.network.eval()
+    trainer.curve = [Epoch(n, 1, 1, 0.5) for n in range(1, 8)]  # a plateau, which halves the rate
     cases, labels = list(range(8)), torch.tensor(LABELS[:8]).float()
     for _ in range(3):
         trainer.step(cases, labels, torch.Generator())

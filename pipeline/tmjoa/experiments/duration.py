@@ -79,7 +79,9 @@ def experiment_seconds(study: Study, params: Params, rows: Sequence[Row]) -> dic
         stored |= new
         passes = sum(load.ever_trained if view else load.cases for *_, view in new)
         if finetune:
-            steps = settings.epochs * (load.trained + SCORING_SHARE * load.validated)
+            drawn = (finetune.gradient_slices or images) / images
+            trained = load.trained * (SCORING_SHARE + drawn if drawn < 1 else 1)
+            steps = settings.epochs * (trained + SCORING_SHARE * load.validated)
             fits_s = steps * step_s + (settings.epochs * load.trained * frozen_s if fresh else 0)
         else:
             fits_s = load.trained * frozen_s * (HEAD_SHARE + TARGET_SHARE * targets)

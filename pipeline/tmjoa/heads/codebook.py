@@ -33,7 +33,7 @@ class CodebookHead(PatchHead):
         classifier, sample = network.head, sample_patches(given)
         assert isinstance(classifier, CodebookClassifier)
         classifier.fit_pooling(sample)
-        tokens = classifier.projected(sample).cpu()
+        tokens = classifier.project(sample).cpu()
         # A tiny study has fewer patches than words, and some words then repeat.
         order = torch.randperm(max(WORDS, len(sample)), generator=given.draws)
         first = order.remainder(len(sample))[:WORDS]

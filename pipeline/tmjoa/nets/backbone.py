@@ -42,6 +42,7 @@ class Tail(nn.Module):
     """The last blocks: trunk output (images, ...) -> one vector per image."""
 
     blocks: nn.ModuleList
+    mixes_slices: ClassVar[bool] = False  # an image's vector depends on the others of its bag
 
     def thinned(self, tokens: Tensor, share: float, generator: torch.Generator) -> Tensor:
         """A random `share` of each image's patches, where the tail can do without the rest."""

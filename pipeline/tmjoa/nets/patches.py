@@ -26,6 +26,7 @@ WORD_SHARE = 0.7
 DETECTORS = 16
 # A share below e**-30 changes no float32 sum, and far smaller ones make a processor very slow.
 _LOWEST_LOG_SHARE = -30
+_TOKENS_AT_ONCE = 2_000
 
 
 def by_depth(patches: Tensor) -> Tensor:
@@ -52,8 +53,10 @@ class Projection(nn.Linear):
     def fit(self, tokens: Tensor) -> None:
         """`tokens` is (count, width), from training cases alone."""
         tokens = tokens.cpu()
-        centred = tokens - (mean := tokens.mean(0))
-        covariance = (centred.T @ centred).double() / len(tokens)
+        mean = tokens.mean(0)
+        # NumPy sees that such a product is symmetric, and computes half of it.
+        centred = ((part - mean).numpy() for part in tokens.split(_TOKENS_AT_ONCE))
+        covariance = torch.tensor(sum(part.T @ part for part in centred)).double() / len(tokens)
         spread = covariance.diagonal().sqrt() + 1e-3
         variances, axes = torch.linalg.eigh(covariance / spread.outer(spread))
         kept = slice(-self.out_features, None)
@@ -77,16 +80,16 @@ class DepthwiseClassifier(PatchClassifier):
         self.projections = nn.ModuleList(Projection(width) for _ in range(DEPTHS))
 
     def fit_pooling(self, tokens: Tensor) -> None:
-        """Learn what needs no label from stored tokens: (count, width)."""
-        for projection, depth in zip(self.projections, by_depth(tokens).unbind(1), strict=True):
+        """Learn what needs no label from what `by_depth` gives: (count, depths, width)."""
+        for projection, depth in zip(self.projections, tokens.unbind(1), strict=True):
             assert isinstance(projection, Projection)
             projection.fit(depth)
 
     def projected(self, patches: Tensor) -> Tensor:
         """(..., width) -> (depths, ..., components)."""
-        return self._project(by_depth(patches))
+        return self.project(by_depth(patches))
 
-    def _project(self, tokens: Tensor) -> Tensor:
+    def project(self, tokens: Tensor) -> Tensor:
         """The same, from what `by_depth` gives."""
         pairs = zip(self.projections, tokens.flatten(0, -3).unbind(1), strict=True)
         rows = torch.stack([projection(depth) for projection, depth in pairs])
@@ -101,7 +104,7 @@ class GridClassifier(DepthwiseClassifier):
 
     def pooled(self, vectors: Tensor, precision: str) -> Tensor:
         # Both steps are linear, and there are far fewer cells to project than patches.
-        return self._project(self._cells(by_depth(vectors))).movedim(0, 1).flatten(1)
+        return self.project(self._cells(by_depth(vectors))).movedim(0, 1).flatten(1)
 
     def contributions(self, bag: Tensor) -> Tensor:
         # The logit is linear in the projected tokens, so each adds its gradient times itself.
@@ -175,13 +178,13 @@ class DetectorClassifier(PatchClassifier):
         self.detectors = nn.Linear(self.projection.out_features, DETECTORS)
 
     @staticmethod
-    def later_depths(patches: Tensor) -> Tensor:
+    def later_depths(tokens: Tensor) -> Tensor:
         """The first depth is left out: its patches see too little of their surroundings."""
-        return by_depth(patches)[..., 1:, :].flatten(-2)
+        return tokens[..., 1:, :].flatten(-2)
 
     def projected(self, patches: Tensor) -> Tensor:
         """(bags, slices, rows, columns, width) -> (bags, patches, components)."""
-        tokens: Tensor = self.projection(self.later_depths(patches.flatten(1, -2)))
+        tokens: Tensor = self.projection(self.later_depths(by_depth(patches.flatten(1, -2))))
         return tokens
 
     def pooled(self, vectors: Tensor, precision: str) -> Tensor:

@@ -13,6 +13,7 @@ from torch.nn import functional
 from tmjoa.nets.network import Network
 from tmjoa.nets.patches import DETECTORS, DetectorClassifier, log_mean_exp, shares
 from tmjoa.nets.readouts import DetectorReadout, Readout
+from tmjoa.training.adam import Adam
 from tmjoa.training.head import FitInput, TargetInput
 from tmjoa.training.loop import bags_at_once, over_bags
 from tmjoa.training.ridge import sample_patches
@@ -143,7 +144,7 @@ def _train(tokens: Tensor, ill: Tensor, labels: Tensor, starts: Tensor) -> tuple
     """Each detector's weights and offset. Each learns alone, so that none can lean on another."""
     weights, offsets = starts.clone(), torch.zeros_like(starts[:, 0])
     case_weights = 0.5 / torch.where(ill, ill.sum(), (~ill).sum())[:, None]
-    optimizer = torch.optim.Adam([weights, offsets], RATE)
+    optimizer = Adam([weights, offsets], RATE)
     # A few bags at a time stay in the cache from their first product to their second.
     groups = tokens.split(bags_at_once(tokens[0]))
     for _ in range(STEPS):

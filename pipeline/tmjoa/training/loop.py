@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,18 +11,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from torch.optim import AdamW
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from tmjoa.errors import UserError
 from tmjoa.nets.device import VALUES_AT_ONCE, device, to_device
 from tmjoa.nets.network import Network
 from tmjoa.stats.roc import auc
+from tmjoa.training.adam import Adam
 from tmjoa.training.bags import Bags
 from tmjoa.training.records import Epoch, Labelled
+from tmjoa.training.sampled_gradient import pass_back
 
 if TYPE_CHECKING:
     from tmjoa.params import TailSettings, TrainingSettings
+
+CLEAR_FALL = 1e-4  # a validation loss that falls by a smaller share is on a plateau
 
 
 class DivergedError(UserError):
@@ -51,23 +54,30 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.network.to(device())
-        groups = [{"params": self.network.head.parameters(), "lr": self.settings.lr}]
-        if self.network.tail and self.tail_settings:
-            rate = self.tail_settings.backbone_lr
-            groups.append({"params": self.network.tail.parameters(), "lr": rate})
-        self.optimizer = AdamW(groups, weight_decay=self.settings.weight_decay, fused=True)
-        factor, patience = self.settings.plateau_factor, self.settings.plateau_patience
-        self.first_rates = [group["lr"] for group in self.optimizer.param_groups]
-        self.plateau = None
-        if factor < 1 and self.val_may_choose:
-            self.plateau = ReduceLROnPlateau(self.optimizer, "min", factor, patience, eps=0)
+        adam = partial(Adam, weight_decay=self.settings.weight_decay)
+        self.optimizers = [adam(self.network.head.parameters(), self.settings.lr)]
+        if (tail := self.network.tail) and self.tail_settings:
+            self.optimizers.append(adam(tail.parameters(), self.tail_settings.backbone_lr))
         positives = sum(self.train.labels)
         self.positive_weight = (len(self.train.labels) - positives) / positives
-        self.at_once = bags_at_once(self.bags.plain(self.train.cases[:1]))
+        first_bag = self.bags.plain(self.train.cases[:1])
+        self.at_once, slices = bags_at_once(first_bag), first_bag.shape[1]
+        self.gradient_slices = self._gradient_slices(slices)
         if self.tail_settings and _trains_batch_norm(self.network):
             # The size of a pass then changes the gradient, so the machine must not decide it.
-            slices = self.bags.plain(self.train.cases[:1]).shape[1]
             self.at_once = max(1, self.tail_settings.norm_batch // slices)
+
+    def _gradient_slices(self, slices: int) -> int | None:
+        """Through how many of a bag's `slices` the gradient passes, or None for all of them."""
+        tail, count = self.network.tail, self.tail_settings and self.tail_settings.gradient_slices
+        if not tail or not count or count >= slices:
+            return None
+        if tail.mixes_slices or _trains_batch_norm(self.network):
+            raise UserError(
+                "In this backbone each slice's gradient depends on the other slices. Remove "
+                "`gradient_slices` from its fine-tune."
+            )
+        return count
 
     @property
     def best_epoch(self) -> int:
@@ -82,6 +92,19 @@ class Trainer:
         return count > 0 and (
             count >= self.settings.epochs or count - self.best_epoch >= self.settings.patience
         )
+
+    @property
+    def rate_share(self) -> float:
+        """The share of the first learning rates at which the next epoch runs."""
+        if not self.val_may_choose:
+            return (1 + math.cos(math.pi * len(self.curve) / self.settings.epochs)) / 2
+        share, lowest, waited = 1.0, math.inf, 0
+        for epoch in self.curve:
+            if epoch.val_loss < lowest * (1 - CLEAR_FALL):
+                lowest, waited = epoch.val_loss, 0
+            elif (waited := waited + 1) > self.settings.plateau_patience:
+                share, waited = share * self.settings.plateau_factor, 0
+        return share
 
     def epochs(self) -> Iterator[Epoch]:
         """Train until done, yielding after each epoch. `network` ends with the best weights."""
@@ -105,30 +128,42 @@ class Trainer:
     def step(self, cases: Sequence[int], labels: Tensor, generator: torch.Generator) -> Tensor:
         """One update. Returns the summed loss."""
         self.network.zero_grad()
-        total = torch.zeros((), device=device())
+        total, precision = torch.zeros((), device=device()), self.settings.precision
+        vectors_of = partial(self.network.vectors, precision=precision)
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)
             if self.network.tail and self.tail_settings and self.tail_settings.token_share < 1:
                 share = self.tail_settings.token_share
                 features = self.network.tail.thinned(features, share, generator)
-            loss = self._losses(self._logits(features), to_device(labels[chunk])).sum()
+            with torch.set_grad_enabled(not self.gradient_slices):
+                vectors = vectors_of(features)
+            if self.gradient_slices:
+                vectors.requires_grad_()
+            logits = self.network.head(vectors, precision)
+            loss = self._losses(logits, to_device(labels[chunk])).sum()
             (loss / len(cases)).backward()
+            if self.gradient_slices:
+                assert vectors.grad is not None
+                # With a copy of the generator, the views are those of a run with exact gradients.
+                draws = generator.clone_state()
+                pass_back(vectors_of, features, vectors.grad, self.gradient_slices, draws)
             total += loss.detach()
-        self.optimizer.step()
+        for optimizer in self.optimizers:
+            optimizer.step(self.rate_share)
         return total
 
     def _end_epoch(self, summed_loss: float) -> Epoch:
         """Validate, and keep the weights if they are the best so far."""
         epoch = len(self.curve) + 1
         self.network.eval()
-        logits = over_bags(self._logits, self.bags, self.val.cases).cpu()
+        run = partial(self.network, precision=self.settings.precision)
+        logits = over_bags(run, self.bags, self.val.cases).cpu()
         val_loss = float(self._losses(logits, torch.tensor(self.val.labels).float()).mean())
         if not math.isfinite(val_loss):
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower `lr` or `backbone_lr`.")
         val_auc = auc(self.val.labels, logits.numpy()) if len(set(self.val.labels)) > 1 else None
         record = Epoch(epoch, summed_loss / len(self.train.cases), val_loss, val_auc)
         self.curve.append(record)
-        self._lower_rates(record)
         if self.best_epoch == epoch:
             self.best = {name: t.detach().clone() for name, t in self.network.state_dict().items()}
         return record
@@ -136,7 +171,7 @@ class Trainer:
     def snapshot(self) -> dict[str, Tensor]:
         """With `curve`, all that the next epoch needs."""
         groups = {"now": self.network.state_dict(), "best": self.best}
-        groups |= {f"adam {n}": state for n, state in self.optimizer.state_dict()["state"].items()}
+        groups |= self._adam_states()
         return {f"{g}/{name}": t for g, group in groups.items() for name, t in group.items()}
 
     def resume(self, snapshot: Mapping[str, Tensor], curve: Sequence[Epoch]) -> None:
@@ -146,22 +181,13 @@ class Trainer:
             groups.setdefault(group, {})[name] = tensor.clone()
         self.network.load_state_dict(groups.pop("now"))
         self.best, self.curve = groups.pop("best"), list(curve)
-        state = {int(group.removeprefix("adam ")): tensors for group, tensors in groups.items()}
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
-        for epoch in curve:
-            self._lower_rates(epoch)
+        for group, state in self._adam_states().items():
+            for name, tensor in state.items():
+                tensor.copy_(groups[group][name])
 
-    def _lower_rates(self, epoch: Epoch) -> None:
-        if self.plateau:
-            self.plateau.step(epoch.val_loss)
-        elif not self.val_may_choose:
-            share = (1 + math.cos(math.pi * epoch.epoch / self.settings.epochs)) / 2
-            for group, rate in zip(self.optimizer.param_groups, self.first_rates, strict=True):
-                group["lr"] = share * rate
-
-    def _logits(self, features: Tensor) -> Tensor:
-        logits: Tensor = self.network(features, self.settings.precision)
-        return logits
+    def _adam_states(self) -> dict[str, dict[str, Tensor]]:
+        states = (state for optimizer in self.optimizers for state in optimizer.state)
+        return {f"adam {number}": state for number, state in enumerate(states)}
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         smoothing, gamma = self.settings.label_smoothing, self.settings.focal_gamma
@@ -203,8 +229,14 @@ def bags_at_once(one_bag: Tensor) -> int:
 @torch.no_grad()
 def over_bags(run: Callable[[Tensor], Tensor], bags: Bags, cases: Sequence[int]) -> Tensor:
     """`run` on the unaugmented features of `cases`, a few bags at a time."""
-    chunks = _chunks(len(cases), bags_at_once(bags.plain(cases[:1])))
-    return torch.cat([run(bags.plain(cases[chunk])).float() for chunk in chunks])
+    first, *rest = _chunks(len(cases), bags_at_once(bags.plain(cases[:1])))
+    found = run(bags.plain(cases[first])).float()
+    # Results kept one by one would split the free memory, so that each bag needs new pages.
+    results = found.new_empty(len(cases), *found.shape[1:])
+    results[first] = found
+    for chunk in rest:
+        results[chunk] = run(bags.plain(cases[chunk]))
+    return results
 
 
 def predict_logits(network: Network, bags: Bags, cases: Sequence[int]) -> Tensor:

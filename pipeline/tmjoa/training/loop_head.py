@@ -61,6 +61,11 @@ class LoopHead(Head):
             details.append(f"a learning rate of {finetune.backbone_lr:g} in the backbone")
         if finetune and finetune.token_share < 1:
             details.append(f"a random {finetune.token_share:.0%} of the patch tokens at each step")
+        if finetune and finetune.gradient_slices:
+            details.append(
+                f"backpropagation through at most {finetune.gradient_slices} images of each case, "
+                "drawn by the size of their gradient and weighted to keep it unbiased"
+            )
         return [*details, _augmentation(settings)]
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tmjoa.nets.network import Network
-from tmjoa.nets.patches import DepthwiseClassifier
+from tmjoa.nets.patches import DepthwiseClassifier, by_depth
 from tmjoa.nets.readouts import LinearReadout, Readout
 from tmjoa.training.loop import over_bags
 
@@ -22,14 +22,17 @@ PENALTY = 0.3
 
 
 def sample_patches(given: "FitInput") -> Tensor:
-    """Random stored tokens of the training cases: (count, width)."""
+    """Random tokens of the training cases, as `by_depth` gives them: (count, depths, width)."""
     generator, cases = torch.Generator().manual_seed(given.seed), given.train.cases
     chosen = torch.randperm(len(cases), generator=generator)[:SAMPLED_BAGS].tolist()
-    count, samples = math.ceil(SAMPLED_PATCHES / len(chosen)), []
-    for index in chosen:
-        tokens = given.bags.plain([cases[index]]).flatten(0, -2)
-        samples.append(tokens[torch.randperm(len(tokens), generator=generator)[:count]])
-    return torch.cat(samples)
+    count = math.ceil(SAMPLED_PATCHES / len(chosen))
+
+    def draw(bags: Tensor) -> Tensor:
+        tokens = bags.flatten(1, -2)
+        drawn = [each[torch.randperm(len(each), generator=generator)[:count]] for each in tokens]
+        return by_depth(torch.stack(drawn))
+
+    return over_bags(draw, given.bags, [cases[index] for index in chosen]).flatten(0, 1)
 
 
 @torch.no_grad()

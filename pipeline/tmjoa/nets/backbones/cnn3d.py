@@ -19,6 +19,8 @@ GROUPS = 4  # of channels, normalised together; batches of volumes are too small
 
 
 class VolumeTail(Tail):
+    mixes_slices = True
+
     def __init__(self, blocks: nn.ModuleList) -> None:
         super().__init__()
         self.blocks = blocks
