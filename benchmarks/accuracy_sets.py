@@ -118,7 +118,7 @@ def adrenal_folds(folder: Path) -> Iterator[Trial]:
 
 
 def few_adrenals(folder: Path) -> Iterator[Trial]:
-    """Few enough to fine-tune on: 200 glands to cross-validate, and 10 that stand in as test set."""
+    """Few enough to fine-tune on: 200 glands to cross-validate, and 10 in place of a test set."""
     (whole,) = adrenal_folds(folder)
     rows = read_rows(whole.sheet)
     sheet = _write(whole.sheet.with_name("few.csv"), rows[:200] + rows[-10:])

@@ -29,7 +29,7 @@ def pass_back(
 
 
 def draw_weights(sizes: Tensor, count: int, generator: torch.Generator) -> Tensor:
-    """For `sizes` (bags, slices): weights that are 1 on average, with at most `count` a bag above 0.
+    """For `sizes` (bags, slices): weights that are 1 on average, at most `count` a bag above 0.
 
     The slices lie in a row, each as long as its size, and `count` evenly spaced marks fall on the
     row. Neighbouring slices are alike, so this is steadier than independent draws.

@@ -6,6 +6,7 @@
 #           +-> contact
 #
 # Each stage depends on its plan, which `inputs` writes: its settings and a hash of its code.
+# Of a folder of cases it depends on the index, which holds their checksums.
 # `persist` on the metrics turns off DVC's run cache, which would copy pictures and ids into the
 # cache that `dvc push --run-cache` sends. The feature store does that job instead.
 stages:
@@ -51,7 +52,7 @@ stages:
     foreach: ${slices}
     do:
       cmd: python -m tmjoa.stages slice@${key}
-      deps: ["data/inputs/plans/slice-${key}.json", features/volumes]
+      deps: ["data/inputs/plans/slice-${key}.json", features/volumes/index.json]
       params: ["slices.${key}"]
       outs:
         - features/slices/${key}: {cache: false}
@@ -65,7 +66,7 @@ stages:
       deps:
         - data/inputs/plans/embed-${key}.json
         - data/inputs/weights/${item.backbone}.json
-        - features/slices/${item.slices}
+        - features/slices/${item.slices}/index.json
       params: ["backbones.${item.backbone}"]
       outs: ["features/embeddings/${key}.h5"]
       metrics:
@@ -93,7 +94,7 @@ stages:
         - data/inputs/plans/finetune-${key}.json
         - data/inputs/weights/${item.backbone}.json
         - data/folds.json
-        - features/slices/${item.slices}
+        - features/slices/${item.slices}/index.json
       params: ["finetunes.${key}", "backbones.${item.backbone}"]
       outs: ["models/runs/${key}"]
       metrics:
