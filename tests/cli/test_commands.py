@@ -158,6 +158,18 @@ def test_evaluate_matches_proc(public_data, tmp_path):
     assert "would replace" in run("tmjoa", "evaluate", own, *options[:2], fails=True).stderr
 
 
+@pytest.mark.parametrize("name", ["manuscript.docx", "figures/roc.tiff", "tables/readers.csv"])
+def test_a_report_replaces_no_file_of_the_users(tmp_path, name):
+    rows = [{"patient": n, "label": n % 2, "net": n % 3} for n in range(20)]
+    (own := tmp_path / "paper" / name).parent.mkdir(parents=True)
+    own.write_text("a year's work")
+    with pytest.raises(UserError, match=f"would replace .*{own.name}"):
+        tmjoa.evaluate(write_rows(tmp_path / "scores.csv", rows), tmp_path / "paper")
+    assert [path.read_text() for path in own.parents[name.count("/")].rglob("*.*")] == [
+        "a year's work"
+    ]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -d")
 def test_input_past_a_limit_is_refused_within_a_small_memory_cap(tmp_path):
     header = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2000 2000 2000\nencoding: raw\n\n"

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.cohort.builders import fatal, notes
+from tmjoa.cohort.caveats import WITHHELD
 from tmjoa.cohort.scores import read_scores
 from tmjoa.errors import UserError
 from tmjoa.params import CohortSettings
@@ -31,6 +32,21 @@ def test_every_numeric_column_that_describes_no_case_is_a_model(tmp_path):
         ("007", 1, 34, 1),
         *[("007", 0, 34, 0)] * 2,
     ]
+
+
+def test_ids_and_dates_that_are_numbers_are_no_models(tmp_path):
+    table = scores(
+        tmp_path,
+        "patient,label,Accession,DOB,Case no.,Birth year,vote,net_no,Suffix\n"
+        "a,1,88108905,19850101,12,1985,80,0.9,1234567.0\nb,0,88108911,19710230,13,1971,5,0.1,76543\n",
+    )
+    assert list(table.models) == ["vote", "net_no"]
+    assert "'Accession', 'DOB', 'Case no.', 'Birth year'" in notes(table)[0]
+
+
+def test_a_caveat_that_names_a_patient_is_withheld(tmp_path):
+    table = scores(tmp_path, "patient,label,m,caveat\nK17,1,1,K17 moved\nK18,0,0,Knee images")
+    assert [row.caveat for row in table.rows] == [WITHHELD, "Knee images"]
 
 
 def test_unlabelled_and_excluded_rows_are_left_out_and_counted(tmp_path):

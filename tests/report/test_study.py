@@ -19,6 +19,7 @@ from tmjoa.report import manuscript
 from tmjoa.report.cells import SYNTHETIC
 from tmjoa.report.context import CaseFlow, Context
 from tmjoa.report.pages import png_uri
+from tmjoa.report.pseudonyms import visit_numbers
 from tmjoa.report.study import FIGURES, TABLES, write_report
 from tmjoa.stats.analysis import analyse
 from tmjoa.stats.cases import Cases
@@ -179,11 +180,17 @@ def test_the_predictions_file_reproduces_the_aucs(folder, analysis):
     scores = read_scores(folder / "tables" / "predictions.csv")
     assert not any(problem.fatal for problem in scores.problems)
     assert list(scores.models) == analysis.names
+    assert {(row.visit, row.synthetic) for row in scores.rows} == {("1", True)}
     tested, labels = np.array([(row.split == "test", row.label) for row in scores.rows], bool).T
     for name, column in scores.models.items():
         assert (
             auc(labels[tested], column[tested]) == analysis.performance["test"][name]["auc"].value
         )
+
+
+def test_visits_are_numbered_within_each_patient():
+    cases = Cases("aabab", [0] * 5, visit=["2020-05", "2019-01", "2021-01", "2020-05", None])
+    assert visit_numbers(cases) == [2, 1, 1, 2, None]
 
 
 def test_ids_and_dates_are_in_the_key_alone(folder):

@@ -72,6 +72,12 @@ def test_a_heads_learning_rate_reruns_that_head_and_branches_can_be_compared(stu
     study.run("git", "checkout", "--force", "before")
     assert "of another run" in study.run("tmjoa", "compare", "faster", fails=True).stderr
     study.run("git", "checkout", "faster")
+    study.run("git", "switch", "-c", "half-committed")
+    study.run("git", "checkout", "before", "dvc.lock")
+    study.commit()
+    mixed = study.run("tmjoa", "compare", "before", "half-committed", fails=True)
+    assert "the dvc.lock of another run" in mixed.stderr
+    study.run("git", "checkout", "faster")
     assert "no branch" in study.run("tmjoa", "compare", "typo", fails=True).stderr
 
 

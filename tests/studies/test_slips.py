@@ -171,6 +171,9 @@ def test_a_second_validation_keeps_the_first_and_copies_of_training_scans_are_kn
     page = Path(first["report"]).read_bytes()
     assert first["report"] == str(Path("reports/validation/index.html"))
     assert first["model_identity"][:12].encode() in page
+    own = f"{len(outside)} of {len(outside)} cases are not external"
+    assert own.encode() in page
+    assert own in first["notes"][-1]
     assert tmjoa.validate("logistic", sheet)["report"] != first["report"]
     with pytest.raises(UserError, match="another model or cohort"):
         tmjoa.validate("auto", write_rows(sheet, outside[1:]), "reports/validation")
@@ -181,6 +184,14 @@ def test_a_second_validation_keeps_the_first_and_copies_of_training_scans_are_kn
     outside.append(outside[0] | {"patient": "other", "side": trained["side"], "path": copy})
     with pytest.raises(UserError, match=f"row {len(outside) + 1}: the model was trained"):
         tmjoa.validate("auto", write_rows(sheet, outside))
+
+    model = shutil.copytree(study.root / "models/bundles/auto", study.root.parent / "model")
+    study.set("evaluate.sealed", True)
+    with pytest.raises(UserError, match="test set, which is sealed"):
+        tmjoa.validate(model, write_rows(sheet, outside[:-1]))
+    study.set("cohort.positive", [2, 3])
+    with pytest.raises(UserError, match=r"counts the labels 2.*3 as positive.*--positive 1"):
+        tmjoa.validate(model, sheet)
 
 
 def reoriented(path, folder):

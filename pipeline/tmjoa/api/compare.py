@@ -11,7 +11,7 @@ from tmjoa.stats.analysis import PART_NAMES
 from tmjoa.stats.delong import delong, holm
 from tmjoa.stats.estimate import Estimate
 from tmjoa.store.files import from_json
-from tmjoa.store.hashing import hash_file
+from tmjoa.store.hashing import hash_bytes, hash_file
 from tmjoa.study.freshness import RESTORE, current_run
 from tmjoa.study.layout import SCORES_FILE, Study
 from tmjoa.study.run_identity import RunIdentity, settings_hash
@@ -98,7 +98,13 @@ def _scores_at(study: Study, revision: str) -> SavedScores:
                 f"{revision} was committed with settings that had not been run, so its results "
                 "are those of earlier ones. Run `dvc repro` on it and commit."
             )
-        return from_json(SavedScores, json.loads(files.read_bytes(f"/{SCORES_FILE}")))
+        scores = files.read_bytes(f"/{SCORES_FILE}")
+        if hash_bytes(scores) != run.scores:
+            raise UserError(
+                f"{revision} was committed with the dvc.lock of another run. Run `dvc repro` on "
+                "it, and commit dvc.lock with the metrics."
+            )
+        return from_json(SavedScores, json.loads(scores))
     except RevError:
         raise UserError(
             f"{revision!r} is no branch, tag, commit or DVC experiment here. `git branch` and "

@@ -14,6 +14,8 @@ from tmjoa.stats.estimate import Figures
 from tmjoa.stats.table import analyse_scores, as_json, table_notes
 from tmjoa.study.cohort import stop_on
 
+MARK = "A table of scores.\n"
+
 
 def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) -> Figures:
     """The statistics of a study, for anyone's scores.
@@ -47,11 +49,14 @@ def evaluate(table: Path | str, out: Path | str | None = None, **settings: Any) 
 
 
 def _write_report(out: Path, table: Path, scores: Scores, analysis: Analysis) -> None:
+    from tmjoa.report.caveats import caveats
     from tmjoa.report.context import CaseFlow, Context
-    from tmjoa.report.study import would_replace, write_report
+    from tmjoa.report.folder import mark_folder, require_free
+    from tmjoa.report.study import report_files, write_report
 
-    if would_replace(out, table):
+    if any(map(table.samefile, report_files(out))):
         raise UserError(f"A report in {out} would replace {table} itself. Give another --out.")
+    require_free(out, MARK)
     rows, excluded, unlabelled = scores.rows, scores.excluded, scores.unlabelled
     unused = len(rows) - analysis.cohort.cases[0]
     context = Context(
@@ -60,7 +65,8 @@ def _write_report(out: Path, table: Path, scores: Scores, analysis: Analysis) ->
         flow=CaseFlow(len(rows) + len(excluded) + unlabelled, excluded, unlabelled, unused),
         unit="joint" if all(row.side for row in rows) else "case",
         positive_means="A case was positive if the table's column label marked it so.",
-        caveats=table_notes(analysis),
+        caveats=[*caveats(rows, uptake_ratio=False), *table_notes(analysis)],
         libraries=(),
     )
+    mark_folder(out, MARK)
     write_report(out, analysis, context)

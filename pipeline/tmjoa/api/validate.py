@@ -11,20 +11,21 @@ from tmjoa.api.predict import requests_for
 from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.named import Use
 from tmjoa.cohort.reviews import CONSENSUS
-from tmjoa.cohort.rows import Problem, group_rows, listing
+from tmjoa.cohort.rows import Problem, Row, group_rows, listing
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.imaging.modality import MODALITIES
+from tmjoa.imaging.prepared import Origin
 from tmjoa.inference.bundle import Bundle, notice, read_bundle
 from tmjoa.inference.predict import Prediction, Refusal, score_scans
 from tmjoa.params import UPTAKE_RATIO, EvaluateSettings
 from tmjoa.report import methods
 from tmjoa.report.caveats import case_flow, caveats
 from tmjoa.report.context import Context
+from tmjoa.report.folder import free_validation_folder, mark_folder, require_free
 from tmjoa.report.methods import label_meaning
 from tmjoa.report.pictures import overview
 from tmjoa.report.study import write_report
-from tmjoa.report.validation_folder import mark_folder, validation_folder
 from tmjoa.stats.analysis import analyse
 from tmjoa.stats.decisions import Outcome
 from tmjoa.stats.estimate import Figures
@@ -32,11 +33,15 @@ from tmjoa.stats.targets import TargetScores
 from tmjoa.stats.tracked import model_metrics
 from tmjoa.store.entries import Store
 from tmjoa.study.cohort import check_sheet, stop_on
+from tmjoa.study.layout import Study
 from tmjoa.study.reviewed import has_reviews
 from tmjoa.study.run_identity import cohort_hash
 from tmjoa.study.same_scans import same_scan_problems
+from tmjoa.study.settings import load_params
+from tmjoa.study.split_file import read_split_file
 
 TRAINED = "the model was trained or validated on this scan. Exclude the row."
+SEALED = "this scan is in the study's test set, which is sealed. Exclude the row."
 
 
 def validate(
@@ -84,11 +89,17 @@ def validate(
     trained = [Problem(c.row.line, TRAINED) for c in checked.cohort.cases if c.scan_hash in seen]
     stop_on(checked.problems + trained, sheet.name)
     mark = f"{bundle.identity_line} Cohort {cohort_hash(checked.cohort)}.\n"
-    report = validation_folder(Path(out) if out else None, mark)
+    report = Path(out) if out else free_validation_folder(mark)
+    require_free(report, mark)
     by_scan = group_rows((r for r in checked.rows if r.included), lambda row: row.scan)
     rows = [row for group in by_scan.values() for row in group]
     if not rows:
         raise UserError(f"{sheet.name} has no labelled row.")
+    if cohort.positive and "positive" not in settings and not any(row.label for row in rows):
+        raise UserError(
+            f"The study counts the labels {listing(cohort.positive)} as positive, and {sheet.name} "
+            "has none of them. Say which of its own labels are positive, as in --positive 1."
+        )
     require_clinical(bundle, rows, sheet)
     called = bundle.grade.scale if bundle.grade else ()
     as_cases(rows, listed=cohort.grades, called=called)  # which stops on grades of another scale
@@ -108,6 +119,7 @@ def validate(
     pairs = zip(rows, origins, strict=True)
     copies = [Problem(row.line, TRAINED) for row, origin in pairs if origin.scan_identity in seen]
     stop_on([*copies, *same_scan_problems(rows, origins, MODALITIES[bundle.modality])], sheet.name)
+    overlap = _own_test_cases(folder, rows, origins, sheet)
 
     scores = Outcome.fixed([each.probability for each in predictions], bundle.threshold)
     roles = [["test"] * len(rows)]
@@ -134,7 +146,7 @@ def validate(
         flow=case_flow(rows, [row for row in checked.rows if not row.included], len(rows)),
         unit=MODALITIES[bundle.modality].unit,
         positive_means=f"{label_meaning(cohort)} In the model's own study: {bundle.positive_means}",
-        caveats=caveats(rows, uptake_ratio=ratio) + [doubt] * bool(flagged) + absent,
+        caveats=caveats(rows, uptake_ratio=ratio) + [doubt] * bool(flagged) + absent + overlap,
         methods={
             methods.PATIENTS: methods.patients(rows, cohort),
             methods.SCANS: methods.scans(rows, origins, bundle.modality, bundle.resample),
@@ -148,8 +160,23 @@ def validate(
     about = {"model": bundle.name, "synthetic": synthetic, "notice": notice(bundle.synthetic)}
     about |= {"model_identity": bundle.identity, "report": str(report / "index.html")}
     figures = model_metrics(analysis, bundle.name)
-    notes = [str(problem) for problem in by_cause(guesses + checked.problems)] + absent
+    notes = [str(problem) for problem in by_cause(guesses + checked.problems)] + absent + overlap
     return about | {"flagged": flagged, "notes": notes, "test": figures["test"]}
+
+
+def _own_test_cases(
+    folder: Path, rows: Sequence[Row], origins: Sequence[Origin], sheet: Path
+) -> list[str]:
+    """A caution if any scans are in the test set of the model's study. If it is sealed, a stop."""
+    if not (study := Study.find(folder.resolve()) or Study.find()):
+        return []
+    deals = read_split_file(study).deals.values()
+    tested = {scan for parts in deals for scan, part in parts.items() if part == "test"}
+    own = [row for row, origin in zip(rows, origins, strict=True) if origin.scan_identity in tested]
+    if own and load_params(study.params).evaluate.sealed:
+        stop_on([Problem(row.line, SEALED) for row in own], sheet.name)
+    caution = f"{len(own)} of {len(rows)} cases are not external: they are in the study's test set."
+    return [caution] * bool(own)
 
 
 def _targets(bundle: Bundle, predictions: Sequence[Prediction]) -> TargetScores:

@@ -1,5 +1,6 @@
 """Anyone's predictions: a table of patients, labels and one column of scores for each model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tmjoa.cohort.advice import NoSettings
+from tmjoa.cohort.caveats import without_identities
 from tmjoa.cohort.checks import check_patients
-from tmjoa.cohort.columns import FURTHER, GRADE, find_columns, header_key, headers_hint
+from tmjoa.cohort.columns import (
+    FURTHER,
+    GRADE,
+    find_columns,
+    header_key,
+    header_words,
+    headers_hint,
+)
 from tmjoa.cohort.further import read_further
 from tmjoa.cohort.named import Use, named_columns
 from tmjoa.cohort.records import (
@@ -38,6 +47,9 @@ OF = ": "  # between a model and a target, in a header
 # Numbers, but nobody's scores.
 ROW_INDEX = ("", "unnamed_0")  # as R and pandas write it
 BOOKKEEPING = ("index", "row", "id", "fold", "seed", "threshold", "series", "frame", "mirrored")
+WHOLE_NUMBER = re.compile(r"(\d+)(\.0)?")
+ID_DIGITS = 5
+ID_HEADER = re.compile(r"\b(u?id|no|nr|number|date)$|\b(mrn|dob|accession|birth|born|chart|phone)")
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,16 @@ def read_scores(
     named, faults = named_columns(table, columns, settings, use)
     problems += faults
     columns |= named
-    models = _score_columns(path, table, taken={*columns.values(), *predicted.values()})
+    taken = {*columns.values(), *predicted.values()}
+    ids = [i for i in range(len(table.header)) if i not in taken and _holds_ids(table, i)]
+    models = _score_columns(path, table, taken={*taken, *ids})
+    if ids:
+        message = (
+            f"Taken for ids or dates, and not for a model's scores: "
+            f"{listing([repr(table.header[index]) for index in ids])}. If one holds scores, divide "
+            "them by the largest."
+        )
+        problems.append(Problem(None, message, fatal=False))
     columns |= {
         f"{FURTHER if target == grade else SCORE}{model}{OF}{target}": index
         for (model, target), index in predicted.items()
@@ -121,13 +142,13 @@ def read_scores(
     if left_out:
         message = f"Left out as excluded or unlabelled ({len(left_out)}): row "
         problems.append(Problem(None, f"{message}{listing(sorted(left_out))}.", fatal=False))
-    rows = [to_row(record, path=path.absolute()) for record in complete]
+    rows, withheld = without_identities([to_row(r, path=path.absolute()) for r in complete], table)
     scores = {n: np.array([r.values.get(SCORE + n) for r in complete], np.float64) for n in models}
     excluded = [
         (row.label, row.scanner)
         for row in (to_row(r, patient="", path=path) for r in records if "exclude" in r.values)
     ]
-    problems = in_sheet_order([*problems, *check_patients(rows)])
+    problems = in_sheet_order([*problems, *withheld, *check_patients(rows)])
     by_finding: dict[str, dict[str, NDArray[np.float64]]] = {}
     grades = {}
     for model, target in predicted:
@@ -167,6 +188,18 @@ def _holds_grades(table: Table, name: str) -> bool:
     index = table.header.index(name)
     cells = {fold(row[index]) for row in table.rows if not is_empty(row[index], GRADE)}
     return header_key(name) == GRADE or not cells <= LABELS.keys()
+
+
+def _holds_ids(table: Table, index: int) -> bool:
+    """Whole numbers that are long or that their header calls ids. A report must not list them."""
+    header = table.header[index]
+    cells = [row[index].strip() for row in table.rows if not is_empty(row[index], SCORE)]
+    whole = [match[1] for cell in cells if (match := WHOLE_NUMBER.fullmatch(cell))]
+    if 2 * len(whole) <= len(cells) or header_key(header) in (*ROW_INDEX, *BOOKKEEPING):
+        return False
+    long = min(map(len, whole)) >= ID_DIGITS
+    named = max(map(len, whole)) > 1 and ID_HEADER.search(" ".join(header_words(header)))
+    return bool(long or named)
 
 
 def _score_columns(path: Path, table: Table, taken: set[int]) -> dict[str, int]:

@@ -47,6 +47,11 @@ def outer_deal(settings: SplitSettings) -> str:
     }.get(settings.protocol, f"test by {settings.protocol}")
 
 
+def marks_deal(settings: SplitSettings) -> str:
+    """The name under which the sheet's own marks are kept, since they outlive its column."""
+    return f"marked in the sheet, within ({outer_deal(settings)})"
+
+
 def inner_deal(settings: SplitSettings, fold: str, val: float | None) -> str:
     """The name of a fold's deal of development patients. A site's name is hashed, for git."""
     how = f"validation share {val:g}" if val else f"{settings.inner_folds} inner folds"
@@ -119,6 +124,8 @@ def _holdout(
 ) -> dict[str, list[str]]:
     name, named = outer_deal(settings), set(marked.values())
     dealer.parts(name).update({p: m if m == "test" else DEVELOPMENT for p, m in marked.items()})
+    if marked:
+        dealer.parts(marks_deal(settings)).update(marked)
     shares = {DEVELOPMENT: 1 - settings.test, "test": settings.test}
     if "test" in named and "train" not in named:  # which says that the rest do not test
         shares = {DEVELOPMENT: 1}

@@ -27,7 +27,7 @@ from tmjoa.report.cells import (
 from tmjoa.report.context import Context
 from tmjoa.stats.estimate import Estimate
 
-FILE = "manuscript.docx"
+MANUSCRIPT = "manuscript.docx"
 # The tables that a paper has room for, each with the columns that it can spare.
 TABLES = {
     "cohort": (),
@@ -87,7 +87,7 @@ def write_manuscript(
     document.add_heading("Figures", 2).paragraph_format.page_break_before = True
     for count, (name, chart) in enumerate(figures.items(), start=1):
         _add_figure(document, f"Figure {count}.", chart, folder / "figures" / f"{name}.png")
-    _save(document, folder / FILE)
+    _save(document, folder / MANUSCRIPT)
 
 
 def _blank_document(context: Context) -> Document:

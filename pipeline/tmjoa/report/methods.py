@@ -123,8 +123,13 @@ def _spread_mm(values: Sequence[float]) -> str:
     return f"{low} mm" if low == high else f"{low} to {high} mm (median {middle})"
 
 
-def split(folds: Folds, rows: Sequence[Row], settings: SplitSettings) -> list[str]:
-    """The sizes are those that came about, which the shares in the settings only aim at."""
+def split(
+    folds: Folds, rows: Sequence[Row], marks: Sequence[str | None], settings: SplitSettings
+) -> list[str]:
+    """The sizes are those that came about, which the shares in the settings only aim at.
+
+    `marks` has the part, if any, that the sheet has given each row's patient.
+    """
     count, protocol = len(folds.roles), settings.protocol
     sites = {row.site for row in rows}
     at_random = f"at random, stratified by label{' and site' * (len(sites) > 1)}"
@@ -134,12 +139,13 @@ def split(folds: Folds, rows: Sequence[Row], settings: SplitSettings) -> list[st
         return f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + counted(max(sizes), "patient")
 
     def assigned(role: str) -> str:
-        """Only a holdout follows the sheet's `split` column."""
-        marked = [rows[index].split == role for index in folds.ever(role)]
-        if protocol != "holdout" or not any(marked):
-            return at_random
-        by_sheet = "as the label sheet gave"
-        return by_sheet if all(marked) else f"partly {by_sheet} and otherwise {at_random}"
+        marked = [marks[index] == role for index in folds.ever(role)]
+        by_sheet, drawn = "as the label sheet gave", at_random
+        if role == "test" and any(mark not in (None, role) for mark in marks):
+            drawn += ", from the patients that the label sheet had not assigned"
+        if not any(marked):
+            return drawn
+        return by_sheet if all(marked) else f"partly {by_sheet} and otherwise {drawn}"
 
     tested = {
         "holdout": f"A test set of {size('test')} was held out {assigned('test')}.",

@@ -137,8 +137,8 @@ def _beside_the_label(analysis: Analysis) -> Iterator[str]:
         yield f"The AUC of {analysis.title(model)} was {listed(aucs)}."
     if grade := analysis.targets.grades[analysis.shown].get(model):
         yield (
-            f"For the grade, its quadratic kappa was {in_print(grade.kappa)} and its mean absolute "
-            f"error {in_print(grade.error)}."
+            f"For the grade, the quadratic kappa of {analysis.title(model)} was "
+            f"{in_print(grade.kappa)} and its mean absolute error {in_print(grade.error)}."
         )
     if added := analysis.image_adds:
         yield (

@@ -18,3 +18,14 @@ def pseudonyms(cases: Cases) -> list[tuple[str, str]]:
         seen[patient] += 1
         result.append((names[patient], f"{names[patient]}-{seen[patient]}"))
     return result
+
+
+def visit_numbers(cases: Cases) -> list[int | None]:
+    """Each case's visit as a number within its patient, since a visit's name may be its date."""
+    numbers: dict[str, dict[str, int]] = {}
+    pairs = list(zip(cases.text("patient").tolist(), cases.text("visit").tolist(), strict=True))
+    for patient, visit in sorted(pairs):
+        if visit:
+            own = numbers.setdefault(patient, {})
+            own.setdefault(visit, len(own) + 1)
+    return [numbers[patient][visit] if visit else None for patient, visit in pairs]

@@ -1,10 +1,12 @@
 """The tables about how the models did."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tmjoa.report.cells import NOT_ESTIMABLE, Cell, Name, P, ReportTable
 from tmjoa.report.context import Context
-from tmjoa.report.pseudonyms import pseudonyms
+from tmjoa.report.pseudonyms import pseudonyms, visit_numbers
 from tmjoa.stats.analysis import PART_NAMES, Analysis
 from tmjoa.stats.performance import CELLS, RATES, Performance
 from tmjoa.words import counted
@@ -291,13 +293,19 @@ def predictions(analysis: Analysis, context: Context) -> ReportTable:
     """One row per prediction, with headers that `tmjoa evaluate` reads."""
     names, side = pseudonyms(analysis.cases), analysis.cases.text("side")
     rows: list[list[Cell]] = []
+    further: dict[str, Sequence[Cell]] = {}
+    if any(visits := visit_numbers(analysis.cases)):
+        further["visit"] = visits
+    if context.synthetic:
+        further["synthetic"] = ["yes"] * len(names)
     # With folds, the validation rows would list each patient under two splits.
     for role in analysis.parts if len(analysis.roles) == 1 else [analysis.shown]:
         part = analysis.parts[role]
         columns = (part.case, part.fold + 1, part.labels.astype(int), part.scores.T)
         for case, fold, label, scores in zip(*(column.tolist() for column in columns), strict=True):
             # As text, since rounding would tie cases that the models tell apart.
-            cells = ["" if np.isnan(score) else repr(score) for score in scores]
+            cells: list[Cell] = ["" if np.isnan(score) else repr(score) for score in scores]
+            cells += [column[case] for column in further.values()]
             rows.append([*names[case], side[case], role, fold, label, *cells])
-    header = ["patient", "case", "side", "split", "fold", "label", *analysis.names]
+    header = ["patient", "case", "side", "split", "fold", "label", *analysis.names, *further]
     return ReportTable("The scores of every case", header, rows)

@@ -23,7 +23,7 @@ from tmjoa.report.analysis_methods import methods
 from tmjoa.report.canvas import FORMATS, Chart, house_style, save
 from tmjoa.report.checklist import checklist
 from tmjoa.report.context import Context, Gallery, Picture
-from tmjoa.report.manuscript import PaperText, write_manuscript
+from tmjoa.report.manuscript import MANUSCRIPT, PaperText, write_manuscript
 from tmjoa.report.pages import data_uri, png_uri, render
 from tmjoa.report.plates import plate
 from tmjoa.report.pseudonyms import pseudonyms
@@ -32,7 +32,7 @@ from tmjoa.words import counted
 
 ERRORS_SHOWN = 6  # of each kind
 ERRORS = {"missed-positives": ("Missed positives", True), "false-alarms": ("False alarms", False)}
-KEY = "pseudonyms.csv"
+PAGE, KEY = "index.html", "pseudonyms.csv"
 CHECKLIST = "tripod-ai"
 HEAT_MAPS = "heat-maps"
 TABLES: dict[str, Callable[[Analysis, Context], cells.ReportTable | None]] = {
@@ -95,10 +95,16 @@ def write_report(folder: Path, analysis: Analysis, context: Context) -> None:
         ) from None
 
 
-def would_replace(folder: Path, file: Path) -> bool:
-    """Whether a report in `folder` has a table where `file` lies."""
-    ours = [KEY, *(f"tables/{name}.csv" for name in (*TABLES, CHECKLIST))]
-    return any((folder / name).resolve() == file.resolve() for name in ours)
+def report_files(folder: Path) -> list[Path]:
+    """The files in `folder` that a report would replace or remove."""
+    tables = (f"tables/{name}.csv" for name in (*TABLES, CHECKLIST))
+    named = [folder / name for name in (PAGE, MANUSCRIPT, KEY, *tables)]
+    return [path for path in named if path.exists()] + _figure_files(folder / "figures")
+
+
+def _figure_files(folder: Path) -> list[Path]:
+    names = product([*FIGURES, *ERRORS, f"{HEAT_MAPS}-[0-9]*"], FORMATS)
+    return [path for name, suffix in names for path in folder.glob(f"{name}.{suffix}")]
 
 
 def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
@@ -144,7 +150,7 @@ def _write_files(folder: Path, analysis: Analysis, context: Context) -> None:
         counted=counted,
         png_uri=png_uri,
     )
-    (folder / "index.html").write_bytes(page.encode("utf-8"))
+    (folder / PAGE).write_bytes(page.encode("utf-8"))
 
 
 def _write_tables(
@@ -165,9 +171,8 @@ def _write_figures(
     folder: Path, analysis: Analysis, context: Context, galleries: dict[str, Gallery]
 ) -> dict[str, Chart]:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, suffix in product([*FIGURES, *ERRORS, f"{HEAT_MAPS}-*"], FORMATS):
-        for path in folder.glob(f"{name}.{suffix}"):
-            path.unlink()
+    for path in _figure_files(folder):
+        path.unlink()
     with house_style():
         drawn = {name: draw(analysis, context) for name, draw in FIGURES.items()}
         drawn |= {name: plate(gallery) for name, gallery in galleries.items()}

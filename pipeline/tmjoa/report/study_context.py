@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict, replace
 
+from tmjoa.cohort.splits import marks_deal
 from tmjoa.experiments.results import Results
 from tmjoa.experiments.training_size import read_sizes
 from tmjoa.features.backbones import backbone_in_use
@@ -16,6 +17,7 @@ from tmjoa.report.galleries import explanation_galleries
 from tmjoa.report.pictures import overview
 from tmjoa.study.layout import Study
 from tmjoa.study.run_identity import RunIdentity
+from tmjoa.study.split_file import read_split_file
 from tmjoa.study.targets import skipped_notes
 
 
@@ -64,13 +66,14 @@ def study_context(study: Study, params: Params, results: Results) -> Context:
 
 def study_methods(study: Study, params: Params, results: Results) -> dict[str, list[str]]:
     """The sentences on all that came before the statistics, by heading."""
-    rows = results.rows
+    rows, marked = results.rows, read_split_file(study).deals.get(marks_deal(params.split), {})
+    marks = [marked.get(origin.scan_identity) for origin in results.origins]
     return {
         methods.PATIENTS: methods.patients(rows, params.cohort),
         methods.SCANS: methods.scans(
             rows, results.origins, params.cohort.modality, params.resample
         ),
-        "Split": methods.split(results.folds, rows, params.split),
+        "Split": methods.split(results.folds, rows, marks, params.split),
         "Models": model_methods.models(params, results, _checkpoints(study, params)),
         "Training": model_methods.training(params, results),
         "Further targets": model_methods.targets(params, results),
