@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -67,10 +68,14 @@ def shrunk(params, checkpoint):
 
 
 def finished(root, recipe, sheet, params, monkeypatch):
-    """Run every stage before the report, and return the Methods as one text."""
     study = Study.at(tmjoa.init(root, recipe, sheet))
     YAML().dump(params, study.params)
     monkeypatch.chdir(root)
+    return ran(study)
+
+
+def ran(study):
+    """Run every stage before the report, and return the Methods as one text."""
     settings = load_params(study.params)
     for stage in dict.fromkeys(["inputs", "resample", *(p.stage for p in all_plans(settings))]):
         if stage not in ("contact", "report"):
@@ -183,6 +188,44 @@ def test_each_split_protocol(protocol, val, tmp_path, checkpoints, monkeypatch):
     text = finished(tmp_path / "study", "images", sheet, params, monkeypatch)
     check_cohort_and_split(text, tmp_path / "study", sheet)
     check_models(text, tmp_path / "study")
+
+
+@pytest.mark.parametrize(
+    ("mark", "words"),
+    [("test", "held out as the label sheet gave."), ("train", "that the label sheet had not assi")],
+)
+def test_the_sheets_part_in_the_split_is_told_after_its_column_is_gone(
+    mark, words, tmp_path, checkpoints, monkeypatch
+):
+    sheet = image_sheet(tmp_path, sites=False)
+    rows = read_rows(sheet)
+    marked = sorted({row["patient"] for row in rows})[::3]
+    write_rows(sheet, [row | {"split": mark * (row["patient"] in marked)} for row in rows])
+    params = shrunk(YAML().load(FOLDER / "images.yaml"), checkpoints / "vit")
+    params |= {"heads": {"grid": params["heads"]["grid"]}, "auto": False}
+    assert words in finished(tmp_path / "study", "images", sheet, params, monkeypatch)
+    write_rows(sheet, rows)
+    assert words in ran(Study.at(tmp_path / "study"))
+
+
+@pytest.mark.parametrize("sides", [False, True])
+def test_a_side_mirrors_a_new_image_only_if_the_study_had_sides(
+    sides, tmp_path, checkpoints, monkeypatch
+):
+    sheet = image_sheet(tmp_path, sites=False)
+    write_rows(sheet, [row | {"side": "right" * sides} for row in read_rows(sheet)])
+    params = shrunk(YAML().load(FOLDER / "images.yaml"), checkpoints / "vit")
+    params |= {"heads": {"grid": params["heads"]["grid"]}, "auto": False}
+    params["resample"]["mirror_left"] = True
+    finished(tmp_path / "study", "images", sheet, params, monkeypatch)
+    image = (tmp_path / "0.png").rename(tmp_path / "knee_left.png")
+    model = shutil.copytree("models/bundles/grid", tmp_path / "model")
+    (plain,), (left,), (wrong,) = (
+        tmjoa.predict(model, shutil.copy(image, tmp_path / "new.png"), side="right"),
+        *(tmjoa.predict(model, image, side=side) for side in ("left", "right")),
+    )
+    assert (left.probability != plain.probability) == sides
+    assert "its name says left" in wrong.reason
 
 
 @pytest.mark.slow

@@ -4,8 +4,10 @@ Never remake a fixture. `study-1.zip` was made by release 0.1.0 from coarse synt
 with 12 patients, and then run with 18. Its features and runs, which can be computed, are left out.
 """
 
+import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +15,12 @@ import tmjoa
 from tests.conftest import REPOSITORY
 from tests.nets.builders import save_grey_scale
 from tests.studies.harness import Driven, run
+from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
+from tmjoa.store.hashing import hash_values
+from tmjoa.study.layout import Study
+from tmjoa.study.saved_split import split_rows
+from tmjoa.study.settings import load_params
 
 
 @pytest.fixture
@@ -58,6 +65,54 @@ def test_its_test_set_outlives_ids_without_their_zeros_and_another_validation_sh
     tmjoa.init(study.root)
     study.repro("split")
     assert {row["patient"] for row in study.tested_rows()} == tested
+
+
+def upgraded_test_set(study):
+    """As the stage `split` would deal it. The file's name stands in for each scan's identity."""
+    settings = load_params(study.root / "params.yaml")
+    rows = read_sheet(study.sheet, settings.cohort).rows
+    identities = [row.path.name for row in rows]
+    (roles,) = split_rows(Study.at(study.root), rows, identities, settings.split).roles
+    return {row.path for row, role in zip(rows, roles, strict=True) if role == "test"}
+
+
+def released_test_set(study):
+    return {Path(row["path"]) for row in study.predictions() if row["split"] == "test"}
+
+
+def test_its_test_set_outlives_new_ids_or_the_upgrade_stops(study):
+    study.edit_sheet(lambda rows: [row.update(patient=f"k{row['patient'][::-1]}") for row in rows])
+    assert upgraded_test_set(study) == released_test_set(study)
+    (study.root / "data/predictions.csv").unlink()
+    with pytest.raises(UserError, match="its test set would be lost"):
+        upgraded_test_set(study)
+
+
+def test_ids_that_were_on_both_sides_are_not_merged_unnoticed(study):
+    def merge(rows):
+        for row in rows:
+            row["patient"] = "one" if row["patient"] in ("0101", "0103") else row["patient"]
+
+    study.edit_sheet(merge)
+    with pytest.raises(UserError, match="'one' had several ids"):
+        upgraded_test_set(study)
+
+
+def test_a_clone_without_the_saved_split_stops_until_told_to_deal_afresh(study):
+    shutil.rmtree(study.root / "data/splits")
+    with pytest.raises(UserError, match="Copy that folder"):
+        upgraded_test_set(study)
+    (study.root / "dvc.lock").unlink()
+    assert upgraded_test_set(study)
+
+
+def test_an_abandoned_split_stays_so_when_the_validation_share_is_removed(study):
+    (saved,) = study.root.glob("data/splits/*.json")
+    parts = json.loads(saved.read_text())["holdout"]
+    other = {"holdout": dict(zip(parts, reversed(parts.values()), strict=True))}
+    saved.with_stem(hash_values({"test": 0.3})).write_text(json.dumps(other))
+    study.set("split", {"test": 0.3, "inner_folds": 2})
+    assert upgraded_test_set(study) == released_test_set(study)
 
 
 def test_it_runs_with_the_same_patients_in_each_part(study):

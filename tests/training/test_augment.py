@@ -54,6 +54,16 @@ def sliced(voxels, **settings):
     return SlicedBox(voxels, bag.affines, bag.images.shape[1]), bag.images
 
 
+def test_a_shear_slants_a_box_within_its_limit():
+    voxels = np.zeros((41, 41, 41), np.uint8)
+    voxels[:, 35, 20] = 255  # 15 voxels from the middle, along the rows of an axial slice
+    box, _ = sliced(voxels, planes=("axial",), count=1)
+    limits = AugmentSettings(rotation_deg=0, shear_deg=20)
+    lines = np.stack([augmented_view(box, view, limits)[0].sum(0) for view in range(1, 100)])
+    angles = np.degrees(np.arctan((lines @ np.arange(41) / lines.sum(1) - 20) / 15))
+    assert (angles.min(), angles.max()) == pytest.approx((-20, 20), abs=2)
+
+
 def test_a_box_that_is_not_moved_gives_its_plain_slices():
     voxels = np.random.default_rng(0).integers(256, size=(20, 20, 20), dtype=np.uint8)
     box, plain = sliced(voxels, planes=("axial", "sagittal", "coronal"), count=3, field=0.7)

@@ -64,7 +64,7 @@ def with_named_sides(requests: Sequence[Request], modality: Modality) -> list[Re
 def misnamed(requests: Sequence[Request], modality: Modality) -> dict[Request, Refusal]:
     """The single joints whose given side contradicts their scan's name."""
     refusals = {}
-    for request in requests if modality.per_joint else ():
+    for request in requests if modality.uses_sides else ():
         scan, (placement,) = request.scan, request.placements
         conflict = side_conflict(scan, named_side(scan), placement.side, placement.mirrored or None)
         if conflict and shows_one_joint(scan, request.series, flat=modality.flat):

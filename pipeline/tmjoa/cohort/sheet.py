@@ -73,7 +73,7 @@ def read_sheet(
     in_use = list(filter(is_used, rows))
     lines_in_use = {row.line for row in in_use}
     problems += [replace(p, fatal=p.line in lines_in_use) for p in hidden_rows(table)]
-    if per_joint:
+    if modality.uses_sides:
         stated = {record.line for record in records if "mirrored" in record.values}
         problems += check_side_names(in_use, finder.folder, flat=flat, mirroring_stated=stated)
     rows, withheld = without_identities(rows, table)

@@ -77,6 +77,10 @@ def write_bundles(study: Study, params: Params, results: Results, meaning: str) 
     voxel_mm = [mm for index in seen if (mm := results.origins[index].voxel_mm)]
     scans = {results.cohort.cases[index].scan_hash for index in seen}
     scans |= {results.origins[index].scan_identity for index in seen}
+    resample = params.resample
+    if not any(row.side or row.mirrored for row in results.rows):
+        # It has learned from images as they are, so a side that is given later must turn none.
+        resample = resample.model_copy(update={"mirror_left": False})
     empty_folder(study.bundles)
     identities = {}
     for name, blend in results.models.items():
@@ -86,7 +90,7 @@ def write_bundles(study: Study, params: Params, results: Results, meaning: str) 
             notice=notice(folds.synthetic),
             synthetic=folds.synthetic,
             modality=params.cohort.modality,
-            resample=params.resample,
+            resample=resample,
             threshold=float(results.analysis.outcomes[name].thresholds.mean()),
             members=list(map(member, blend.members)),
             positive_means=meaning,

@@ -30,7 +30,7 @@ def write_predictions(study: Study, results: Results) -> None:
         _known(case.row, None) | {name: scores[place] for name, scores in aside.items()}
         for place, case in enumerate(results.cohort.aside)
     ]
-    header, path = list(lines[0]), study.root / "data" / "predictions.csv"
+    header, path = list(lines[0]), study.predictions
     write_csv(path, header, [[line.get(name) for name in header] for line in lines])
 
 

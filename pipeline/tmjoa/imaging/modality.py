@@ -34,6 +34,7 @@ class Modality:
     method: Callable[[ResampleSettings], str]  # the sentence on `cut` in the report's Methods
     flat: bool = False  # a scan is a 2D image
     per_joint: bool = False  # a case is a joint, and so needs a side
+    may_have_side: bool = False  # a case needs no side, but may be mirrored by one that it has
     merges_joints: bool = False  # a case is a visit, which is positive if either joint is
     may_show_text: bool = False  # a box may hold a printed name, so reports show it only if asked
     phantom: PhantomGenerator | None = None
@@ -45,6 +46,11 @@ class Modality:
     def unit(self) -> str:
         """What the report calls a case."""
         return "joint" if self.per_joint else "case"
+
+    @property
+    def uses_sides(self) -> bool:
+        """Whether a wrong side would turn a scan the wrong way."""
+        return self.per_joint or self.may_have_side
 
     def prepare(
         self,

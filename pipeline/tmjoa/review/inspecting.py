@@ -48,7 +48,7 @@ class Inspection:
 
     def __init__(self, study: Study, joints: Joints) -> None:
         predictions, evaluated = (
-            study.root / "data/predictions.csv",
+            study.predictions,
             study.metrics / "evaluate.json",
         )
         if not (predictions.is_file() and evaluated.is_file()):

@@ -88,6 +88,10 @@ class Study:
         return self.root / "data" / "folds.json"
 
     @property
+    def predictions(self) -> Path:
+        return self.root / "data" / "predictions.csv"
+
+    @property
     def volumes(self) -> Path:
         return self.root / "features" / "volumes"
 

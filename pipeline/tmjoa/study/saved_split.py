@@ -47,7 +47,8 @@ def split_rows(
     # A scan that is now another patient's says nothing of this one.
     in_use = set(identities)
     earlier = {patient: set(local.scans.get(patient, ())) - in_use for patient in scans}
-    first_deals, first_cut = read_first_split(folder, settings, scans)
+    recorded = outer in tracked.deals or any(row.split == "test" for row in rows)
+    first_deals, first_cut = read_first_split(study, settings, rows, needed=not recorded)
     if settings.protocol == "holdout":
         _refuse_patients_on_both_sides(rows, scans, tracked.deals.get(outer, {}))
 

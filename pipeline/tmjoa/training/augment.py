@@ -50,12 +50,15 @@ def augmented_bag(
 def move_box(box: SlicedBox, limits: "AugmentSettings", generator: torch.Generator) -> Tensor:
     """The same slices after one turn, shift, zoom and grey change of the whole box.
 
-    A flip swaps left and right, and no other direction. There is no shear.
+    A flip swaps left and right, and no other direction. A shear lies in the axial plane.
     """
     turns, shifts, (zoom, flip, gain) = torch.rand(3, 3, generator=generator) * 2 - 1
     about = (turns * math.radians(limits.rotation_deg)).expand(3, 3)
     motion = torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3), about))
     motion *= 1 + zoom * limits.zoom
+    if limits.shear_deg:
+        shear = torch.rand((), generator=generator) * 2 - 1
+        motion[0] += (shear * math.radians(limits.shear_deg)).tan() * motion[1]
     if limits.flip and flip < 0:
         motion[0] *= -1
     size, steps = len(box.voxels), torch.arange(float(box.pixels))

@@ -40,5 +40,6 @@ MODALITY = Modality(
     box_voxels=lambda settings: settings.size**2,
     method=_method,
     flat=True,
+    may_have_side=True,
     may_show_text=True,
 )
