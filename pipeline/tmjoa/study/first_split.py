@@ -131,7 +131,8 @@ def _earlier_ids(
     new = {p: p.lstrip("0") for p in present - saved.keys()}
     counts = Counter([*gone.values(), *new.values()])
     by_number = {number: p for p, number in gone.items() if counts[number] == 2}
-    trained = next((p for p in gone if by_path and saved[p] == "train"), None)
+    renamed = by_path and len(new) <= len(gone)  # and not joined by further patients
+    trained = next((p for p in gone if renamed and saved[p] == "train"), None)
     earlier = {patient: saved.keys() & {patient} for patient in present}
     for row in rows:
         if row.patient in new:
