@@ -44,6 +44,11 @@ def test_ids_and_dates_that_are_numbers_are_no_models(tmp_path):
     assert "'Accession', 'DOB', 'Case no.', 'Birth year'" in notes(table)[0]
 
 
+def test_ids_that_differ_only_in_the_side_are_not_taken_for_two_patients(tmp_path):
+    table = scores(tmp_path, "patient,side,label,m\n42_R,right,1,0.9\n42_L,left,0,0.1")
+    assert "differ only in the side" in fatal(table)[0]
+
+
 def test_a_caveat_that_names_a_patient_is_withheld(tmp_path):
     table = scores(tmp_path, "patient,label,m,caveat\nK17,1,1,K17 moved\nK18,0,0,Knee images")
     assert [row.caveat for row in table.rows] == [WITHHELD, "Knee images"]

@@ -123,7 +123,8 @@ def check_ids_of_joints(rows: Sequence[Row]) -> Iterator[Problem]:
                     row.line,
                     f"patient {row.patient!r} and patient {first.patient!r} in row {first.line} "
                     "differ only in the side. Give both joints the person's id, or that person "
-                    "may be both trained and tested on. Give two people clearly different ids.",
+                    "counts as two, and may be both trained and tested on. "
+                    "Give two people clearly different ids.",
                 )
 
 

@@ -20,6 +20,7 @@ from tmjoa.cohort.columns import (
     headers_hint,
 )
 from tmjoa.cohort.further import read_further
+from tmjoa.cohort.identity import check_ids_of_joints
 from tmjoa.cohort.named import Use, named_columns
 from tmjoa.cohort.records import (
     CELL_ERROR,
@@ -148,7 +149,8 @@ def read_scores(
         (row.label, row.scanner)
         for row in (to_row(r, patient="", path=path) for r in records if "exclude" in r.values)
     ]
-    problems = in_sheet_order([*problems, *withheld, *check_patients(rows)])
+    problems += [*withheld, *check_patients(rows), *check_ids_of_joints(rows)]
+    problems = in_sheet_order(problems)
     by_finding: dict[str, dict[str, NDArray[np.float64]]] = {}
     grades = {}
     for model, target in predicted:
