@@ -35,12 +35,10 @@ def map_here[T, R](
     """Like `map_tasks`, and never on a cluster."""
     if threads == 1:
         return list(track(map(function, items), description, len(items)))
-    cores = os.process_cpu_count() or 1
-    threads = threads or min(cores, MAX_THREADS)
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads or min(os.process_cpu_count() or 1, MAX_THREADS))
     try:
         # NumPy's own threads would wait for the cores that ours hold, and halve their speed.
-        with threadpool_limits(max(1, cores // threads), "blas"):
+        with threadpool_limits(1, "blas"):
             return list(track(pool.map(function, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -80,22 +80,28 @@ def released_test_set(study):
     return {Path(row["path"]) for row in study.predictions() if row["split"] == "test"}
 
 
-def test_its_test_set_outlives_new_ids_or_the_upgrade_stops(study):
-    study.edit_sheet(lambda rows: [row.update(patient=f"k{row['patient'][::-1]}") for row in rows])
+@pytest.mark.parametrize(
+    ("new_id", "with_predictions"),
+    [
+        (lambda old: f"k{old}", False),
+        (lambda old: f"{int(old) + 1:04}", True),
+        (lambda old: old.replace("0103", "0101"), True),
+    ],
+    ids=["renamed", "renumbered", "merged"],
+)
+def test_other_ids_stop_the_upgrade(study, new_id, with_predictions):
+    study.edit_sheet(lambda rows: [row.update(patient=new_id(row["patient"])) for row in rows])
+    if not with_predictions:
+        (study.root / "data/predictions.csv").unlink()
+    with pytest.raises(UserError, match="the test set would change"):
+        upgraded_test_set(study)
+
+
+def test_the_ids_of_an_earlier_sheet_stop_nothing(study):
+    (saved,) = study.root.glob("data/splits/*.json")
+    parts = json.loads(saved.read_text())["holdout"]
+    saved.write_text(json.dumps({"holdout": parts | {f"old{n}": "test" for n in range(40)}}))
     assert upgraded_test_set(study) == released_test_set(study)
-    (study.root / "data/predictions.csv").unlink()
-    with pytest.raises(UserError, match="its test set would be lost"):
-        upgraded_test_set(study)
-
-
-def test_ids_that_were_on_both_sides_are_not_merged_unnoticed(study):
-    def merge(rows):
-        for row in rows:
-            row["patient"] = "one" if row["patient"] in ("0101", "0103") else row["patient"]
-
-    study.edit_sheet(merge)
-    with pytest.raises(UserError, match="'one' had several ids"):
-        upgraded_test_set(study)
 
 
 def test_a_clone_without_the_saved_split_stops_until_told_to_deal_afresh(study):

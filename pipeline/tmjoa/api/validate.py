@@ -12,6 +12,7 @@ from tmjoa.cohort.causes import by_cause
 from tmjoa.cohort.named import Use
 from tmjoa.cohort.reviews import CONSENSUS
 from tmjoa.cohort.rows import Problem, Row, group_rows, listing
+from tmjoa.cohort.splits import outer_deal
 from tmjoa.errors import UserError
 from tmjoa.experiments.cases import as_cases
 from tmjoa.imaging.modality import MODALITIES
@@ -119,7 +120,7 @@ def validate(
     pairs = zip(rows, origins, strict=True)
     copies = [Problem(row.line, TRAINED) for row, origin in pairs if origin.scan_identity in seen]
     stop_on([*copies, *same_scan_problems(rows, origins, MODALITIES[bundle.modality])], sheet.name)
-    overlap = _own_test_cases(folder, rows, origins, sheet)
+    overlap = _own_test_cases(folder, bundle, rows, origins, sheet)
 
     scores = Outcome.fixed([each.probability for each in predictions], bundle.threshold)
     roles = [["test"] * len(rows)]
@@ -165,15 +166,18 @@ def validate(
 
 
 def _own_test_cases(
-    folder: Path, rows: Sequence[Row], origins: Sequence[Origin], sheet: Path
+    folder: Path, bundle: Bundle, rows: Sequence[Row], origins: Sequence[Origin], sheet: Path
 ) -> list[str]:
     """A caution if any scans are in the test set of the model's study. If it is sealed, a stop."""
     if not (study := Study.find(folder.resolve()) or Study.find()):
         return []
-    deals = read_split_file(study).deals.values()
-    tested = {scan for parts in deals for scan, part in parts.items() if part == "test"}
-    own = [row for row, origin in zip(rows, origins, strict=True) if origin.scan_identity in tested]
-    if own and load_params(study.params).evaluate.sealed:
+    params = load_params(study.params)
+    parts = read_split_file(study).deals.get(outer_deal(params.split), {})
+    if parts.keys().isdisjoint(bundle.trained_on):  # the model is another study's
+        return []
+    pairs = zip(rows, origins, strict=True)
+    own = [row for row, origin in pairs if parts.get(origin.scan_identity) == "test"]
+    if own and params.evaluate.sealed:
         stop_on([Problem(row.line, SEALED) for row in own], sheet.name)
     caution = f"{len(own)} of {len(rows)} cases are not external: they are in the study's test set."
     return [caution] * bool(own)

@@ -2,14 +2,16 @@
 
 import csv
 import datetime
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from tmjoa.cohort.dealing import Deals, Parts
-from tmjoa.cohort.rows import Row, listing
+from tmjoa.cohort.rows import Row
 from tmjoa.cohort.splits import DEVELOPMENT, inner_deal, outer_deal
 from tmjoa.errors import UserError
 from tmjoa.params import SplitSettings
@@ -39,9 +41,9 @@ def read_first_split(
     set cannot be carried over, this then stops.
     """
     last = _last_settings(study, settings)
-    needed = needed and last is not None
+    needed = needed and last is not None and settings.protocol in ("holdout", "kfold")
     if not (found := _saved_file(study.home / "data" / "splits", last or settings)):
-        if needed and settings.protocol in ("holdout", "kfold"):
+        if needed:
             raise UserError(
                 "tmjoa 0.1 kept this study's test set in data/splits/, which is not in git and "
                 f"not here. Copy that folder from the machine that ran the study. {AFRESH}"
@@ -56,17 +58,11 @@ def read_first_split(
             + AFRESH
         ) from None
     cut = saved.pop("cut", {}).get("test_from")
-    old_parts = saved.get("holdout") or {p: "test" for parts in saved.values() for p in parts}
-    earlier = _earlier_ids(rows, old_parts, _ids_by_path(study) if last else {})
     if needed:
-        _require_carried_over(rows, earlier, old_parts)
+        _require_same_ids(study, rows, dict(ChainMap(*saved.values())))
     deals: Deals = {}
-    for name, by_old_id in saved.items():
-        parts = {
-            patient: min(own)
-            for patient, ids in earlier.items()
-            if (own := [by_old_id[each] for each in ids if each in by_old_id])
-        }
+    for name, parts in saved.items():
+        parts = _under_present_ids(parts, {row.patient for row in rows})
         if name.startswith("val "):
             deals[inner_deal(settings, name.removeprefix("val "), val)] = parts
             continue
@@ -82,8 +78,11 @@ def _last_settings(study: Study, settings: SplitSettings) -> SplitSettings | Non
     lock = study.root / "dvc.lock"
     if not (lock.is_file() and OWN_DEP in lock.read_bytes()):
         return None
-    stage = YAML(typ="safe").load(lock)["stages"]["split"]
-    last = SplitSettings.model_validate(stage["params"]["params.yaml"]["split"] or {})
+    try:
+        stage = YAML(typ="safe").load(lock)["stages"]["split"]
+        last = SplitSettings.model_validate(stage["params"]["params.yaml"]["split"] or {})
+    except YAMLError, KeyError, TypeError, ValueError:
+        raise UserError("dvc.lock is damaged. Restore it with `git checkout dvc.lock`.") from None
     return last if outer_deal(last) == outer_deal(settings) else None
 
 
@@ -110,50 +109,32 @@ def _candidates(settings: SplitSettings) -> Iterator[tuple[str, float]]:
             yield hash_values(changed), val
 
 
-def _ids_by_path(study: Study) -> dict[Path, str]:
-    """The id under which the last run listed each scan that validated or tested."""
-    if not study.predictions.is_file():
-        return {}
-    with study.predictions.open(encoding="utf-8-sig", newline="") as file:
-        return {Path(row["path"]): row["patient"] for row in csv.DictReader(file)}
-
-
-def _earlier_ids(
-    rows: Sequence[Row], saved: Parts, by_path: Mapping[Path, str]
-) -> dict[str, set[str]]:
-    """Each patient's ids among the `saved` ones.
-
-    An id that is gone is known by all but its leading zeros, or else by its scans. `by_path` lacks
-    those that only trained, so while such an id is gone, it stands for every scan that is unlisted.
-    """
-    present = {row.patient for row in rows}
-    gone = {p: p.lstrip("0") for p in saved.keys() - present}
-    new = {p: p.lstrip("0") for p in present - saved.keys()}
+def _under_present_ids(parts: Parts, patients: Collection[str]) -> Parts:
+    """An id that has since lost or gained leading zeros keeps its part, where that is certain."""
+    gone = {p: p.lstrip("0") for p in parts if p not in patients}
+    new = {p: p.lstrip("0") for p in patients if p not in parts}
     counts = Counter([*gone.values(), *new.values()])
-    by_number = {number: p for p, number in gone.items() if counts[number] == 2}
-    renamed = by_path and len(new) <= len(gone)  # and not joined by further patients
-    trained = next((p for p in gone if renamed and saved[p] == "train"), None)
-    earlier = {patient: saved.keys() & {patient} for patient in present}
-    for row in rows:
-        if row.patient in new:
-            same = by_number.get(new[row.patient]) or by_path.get(row.path, trained)
-            earlier[row.patient] |= gone.keys() & {same}
-    return earlier
+    earlier = {number: p for p, number in gone.items() if counts[number] == 2}
+    renamed = {p: parts[earlier[number]] for p, number in new.items() if number in earlier}
+    return {p: part for p, part in parts.items() if p in patients} | renamed
 
 
-def _require_carried_over(
-    rows: Sequence[Row], earlier: Mapping[str, set[str]], saved: Parts
-) -> None:
-    tested = {patient for patient, part in saved.items() if part == "test"}
-    if 2 * len(tested.difference(*earlier.values())) > len(tested):
+def _require_same_ids(study: Study, rows: Sequence[Row], saved: Parts) -> None:
+    """Under another id, a patient would be dealt anew, or would take someone else's part."""
+    listed: dict[Path, str] = {}  # the scans that the last run validated or tested, and their ids
+    with (
+        suppress(OSError, ValueError, KeyError),
+        Study.at(study.home).predictions.open(encoding="utf-8-sig", newline="") as file,
+    ):
+        listed = {Path(row["path"]): row["patient"] for row in csv.DictReader(file)}
+    moved = any(listed.get(r.path, r.patient).lstrip("0") != r.patient.lstrip("0") for r in rows)
+    # That release never forgot an id, so its file may also hold those of earlier sheets.
+    last_used = {
+        patient: saved[patient] for patient in listed.values() if patient in saved
+    } or saved
+    if moved or 2 * len(_under_present_ids(last_used, {r.patient for r in rows})) < len(last_used):
         raise UserError(
-            "Most of the ids that tmjoa 0.1 tested are not in the sheet, so its test set would be "
-            f"lost. Run once with the earlier ids, and rename them afterwards. {AFRESH}"
-        )
-    marked = {row.patient for row in rows if row.split}
-    sides = {p: {each in tested for each in ids} for p, ids in earlier.items()}
-    if torn := sorted(p for p, own in sides.items() if len(own) > 1 and p not in marked):
-        raise UserError(
-            f"Patient {listing(map(repr, torn))} had several ids under tmjoa 0.1, on both sides of "
-            f"the split. Write train in the `split` column for them. {AFRESH}"
+            "The sheet's ids are not those under which tmjoa 0.1 saved the split, so the test set "
+            "would change. Run once with the earlier ids and rename them afterwards, or mark the "
+            f"test set in a `split` column. {AFRESH}"
         )
