@@ -109,10 +109,12 @@ def test_deep_blue(tmp_path):
         "015_scan_left_Mirror": ("015", "left", True, None),
         "016_let_baseline_mir.rored": ("016", "left", True, 1),
         "017_left_baseline": ("017", "left", False, 1),
+        "017_right_baseline_not_mirrored": ("017", "right", False, 1),
     }
     later = ["1_let_followup_mirrored", "2_left_followup_mir.rored", "2_right_FU_C", "3_scan_right"]
     touch(source / "Baseline", *(f"{name}.nrrd" for name in expected))
     touch(source / "Baseline", "018_baseline.nrrd", "018_right_followup.nrrd")
+    touch(source / "Baseline", "002_right_baseline-label.nrrd", "017_left_baseline.seg.nrrd")
     touch(source / "FollowUp", *(f"{name}.nrrd" for name in (*later, "004_right_followup_seg")))
     labels = [[1, 1], [2, 0], [13, 1], [14, 0], [15, "?"], [16, 1], [17, 1], [99, 0]]
     write_workbook(source / "clinical.xlsx", data=[["Patient", "Baseline_Health_status"], *labels])
@@ -122,7 +124,8 @@ def test_deep_blue(tmp_path):
     assert {r.path.stem: (r.patient, r.side, r.mirrored, r.label) for r in rows} == expected
     assert all("inherits its patient's" in row.caveat for row in rows)
     parts = [
-        *("row 6, is not read", "017_left_baseline.nrrd is taken as not mirrored"),
+        *("row 6, is not read", "002_right_baseline-label.nrrd is left out"),
+        *("017_left_baseline.nrrd is taken as not mirrored", "baseline.seg.nrrd is left out"),
         *("018_baseline.nrrd is left out", "018_right_followup.nrrd is left out"),
         *("seg.nrrd is left out", "baseline's: 4.", "no part: 015.", "no baseline scan: 099."),
     ]

@@ -68,3 +68,35 @@ def test_an_anonymisers_id_stops_nothing_though_one_row_alone_is_wanted(tmp_path
     listed = sheet(tmp_path, "patient,path,side", [f"{n},scan{n},left" for n in range(1, 7)])
     (result,) = tmjoa.predict(BUNDLE, ["scan5"], sheet=listed)
     assert result.scan.name == "scan5"
+
+
+def test_a_scan_that_is_listed_for_two_patients_is_refused(tmp_path):
+    shutil.copy("1001.nii.gz", "scan.nii.gz")
+    pasted = sheet(tmp_path, "patient,path,side", ["a,scan.nii.gz,right", "b,scan.nii.gz,right"])
+    with pytest.raises(UserError, match="patient 'b' has the same scan as patient 'a'"):
+        tmjoa.predict(BUNDLE, sheet=pasted)
+
+
+def test_a_letter_of_an_id_is_no_side_and_one_beside_it_is(tmp_path):
+    rows = [f"{patient},{name}.nii.gz" for patient, name in (("R-3", "R-3"), ("L-2", "L-2_R"))]
+    for name in [row.partition(",")[2] for row in rows]:
+        shutil.copy("1001.nii.gz", name)
+    unknown, right = tmjoa.predict(BUNDLE, sheet=sheet(tmp_path, "patient,path", rows))
+    assert "side is unknown" in unknown.reason
+    assert right.side == "right"
+
+
+def test_a_sheet_without_ids_still_takes_sides_from_names(tmp_path):
+    shutil.copy("1001.nii.gz", "7_right.nii.gz")
+    (result,) = tmjoa.predict(BUNDLE, sheet=sheet(tmp_path, "path", ["7_right.nii.gz"]))
+    assert (result.side, round(result.probability, 3)) == ("right", 0.234)
+
+
+def test_only_its_own_table_is_replaced_and_its_heat_maps_are_no_scans(tmp_path):
+    labels = sheet(tmp_path, "patient,label", ["a,1"])
+    with pytest.raises(UserError, match="which `predict` did not write"):
+        tmjoa.predict(BUNDLE, "1001.nii.gz", side="right", csv=labels)
+    tmjoa.predict(BUNDLE, "1001.nii.gz", side="right", csv="scores.csv", report="reports")
+    assert list(tmp_path.glob("reports/*.nii.gz"))
+    results = tmjoa.predict(BUNDLE, ".", side="right", csv="scores.csv")
+    assert [each.scan.name for each in results] == [f"{n}.nii.gz" for n in PATIENTS]

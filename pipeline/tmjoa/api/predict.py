@@ -1,6 +1,6 @@
 """Scoring new scans."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -76,11 +76,11 @@ def predict(
     rows: list[Row] = []
     by_patient: dict[str, list[Row]] = {}
     if sheet:
-        everyone, rows = rows_to_score(
+        whole, rows = rows_to_score(
             bundle, Path(sheet), settings or {}, paths, unlabelled=unlabelled
         )
-        by_patient = group_rows(everyone, lambda row: row.patient)
-        requests = requests_for(rows)
+        by_patient = group_rows(whole.rows, lambda row: row.patient)
+        requests = requests_for(rows, whole.lines_without_id)
     elif paths:
         values = given_values(bundle, clinical or {}, len(paths))
         requests = [Request(path, series, (wanted,), [values]) for path in paths]
@@ -108,9 +108,14 @@ def predict(
     return results
 
 
-def requests_for(rows: Iterable[Row]) -> list[Request]:
+def requests_for(rows: Iterable[Row], lines_without_id: Container[int] = ()) -> list[Request]:
     """One request per scan, so that each is read once."""
     return [
-        Request(*scan, tuple(row.placement for row in group), [row.further for row in group])
+        Request(
+            *scan,
+            tuple(row.placement for row in group),
+            [row.further for row in group],
+            "" if group[0].line in lines_without_id else group[0].patient,
+        )
         for scan, group in group_rows(rows, lambda row: row.scan).items()
     ]

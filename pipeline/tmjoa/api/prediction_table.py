@@ -1,5 +1,6 @@
 """Predictions as a CSV file, under the user's own ids."""
 
+import codecs
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -24,6 +25,12 @@ def check_destination(path: Path, sheets: Sequence[Path]) -> None:
         raise UserError(f"--csv needs the name of a file that ends in .csv, and {path} is not one.")
     if path.exists() and any(sheet.exists() and path.samefile(sheet) for sheet in sheets):
         raise UserError(f"--csv would replace the sheet {path}. Give another name.")
+    held = path.read_bytes().removeprefix(codecs.BOM_UTF8) if path.exists() else b""
+    if held and not held.startswith(",".join(HEADER).encode()):
+        raise UserError(
+            f"--csv would replace {path}, which `predict` did not write. Give another name or, "
+            "if it lists the scans to score, give it as --sheet."
+        )
 
 
 def lines_of(
@@ -47,7 +54,8 @@ def lines_of(
     lines: list[list[object]] = []
     for place, result in enumerate(results):
         # One row without a side can stand for both joints of a head.
-        fitting = [rows[place]] if len(rows) == len(results) else rows
+        evenly = rows and not len(results) % len(rows)
+        fitting = [rows[place * len(rows) // len(results)]] if evenly else rows
         row = min(fitting, key=lambda row: (row.side != result.side, bool(row.side)), default=None)
         who = [row.patient, row.visit or row.date] if row else [None, None]
         if isinstance(result, Prediction):

@@ -49,7 +49,8 @@ def with_named_sides(requests: Sequence[Request], modality: Modality) -> list[Re
     """Give a single joint that has no side the one in its name. A head still gives both joints."""
 
     def completed(request: Request) -> Request:
-        (placement, *others), named = request.placements, named_side(request.scan)
+        placement, *others = request.placements
+        named = named_side(request.scan, request.patient)
         # Until it is said to be mirrored, such a joint would be turned the wrong way.
         unsure = says_mirrored(request.scan) and not placement.mirrored
         if others or placement.side or not named or unsure:

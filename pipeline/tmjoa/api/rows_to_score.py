@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from tmjoa.api.models import require_clinical, sheet_settings
 from tmjoa.cohort.causes import by_cause
+from tmjoa.cohort.checks import scans_of_two_patients
 from tmjoa.cohort.identity import check_dicom_ids, check_file_names
 from tmjoa.cohort.named import Use
 from tmjoa.cohort.rows import Problem, Row
@@ -25,8 +26,8 @@ from tmjoa.study.source import own_source
 
 def rows_to_score(
     bundle: Bundle, sheet: Path, options: Options, only: Sequence[Path], *, unlabelled: bool
-) -> tuple[list[Row], list[Row]]:
-    """All of the sheet's rows, and those to score. Its notes go to standard error.
+) -> tuple[Sheet, list[Row]]:
+    """The whole sheet, and the rows to score. Its notes go to standard error.
 
     With `only`, just the rows of those scans are scored.
     """
@@ -48,7 +49,7 @@ def rows_to_score(
     require_clinical(bundle, read.rows, sheet)
     for note in by_cause(problems):
         print(f"Note: {note}", file=sys.stderr)
-    return read.rows, rows
+    return read, rows
 
 
 def _read(bundle: Bundle, sheet: Path, settings: CohortSettings) -> Sheet:
@@ -77,5 +78,7 @@ def _misfiled(read: Sheet, wanted: Sequence[Row], settings: CohortSettings) -> l
         ids = {scan: header.patient_id for scan, header in headers if header.patient_id}
         return [problem for problem in check_dicom_ids(named, ids, settings) if problem.fatal]
 
+    found = [row for row in named if not row.exclude and row.path.exists()]
+    problems = [problem for *_, problem in scans_of_two_patients(found)]
     # Headers are slow to read, but only all of them show that an id is an anonymiser's.
-    return check_file_names(named, settings) + (by_headers(wanted) and by_headers(named))
+    return problems + check_file_names(named, settings) + (by_headers(wanted) and by_headers(named))

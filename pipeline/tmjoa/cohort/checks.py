@@ -106,9 +106,10 @@ def _later(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> Iterator[tupl
             yield row, first
 
 
-def _shared_scans(
-    rows: Sequence[Row], scan: Callable[[Row], Hashable]
+def scans_of_two_patients(
+    rows: Sequence[Row], scan: Callable[[Row], Hashable] = lambda row: row.path
 ) -> Iterator[tuple[Row, Row, Problem]]:
+    """Each row whose scan an earlier row gives to another patient, that row, and the problem."""
     for row, first in _later(rows, lambda row: (scan(row), row.series)):
         if row.patient != first.patient:
             message = (
@@ -116,6 +117,12 @@ def _shared_scans(
                 f"{first.line}. Correct the path or the id, or exclude one of them."
             )
             yield row, first, Problem(row.line, message)
+
+
+def _shared_scans(
+    rows: Sequence[Row], scan: Callable[[Row], Hashable]
+) -> Iterator[tuple[Row, Row, Problem]]:
+    yield from scans_of_two_patients(rows, scan)
     for row, first in _later(rows, lambda r: (scan(r), r.series, r.frame, r.patient, r.side)):
         what = f"scan and side ({row.side})" if row.side else "scan"
         message = f"repeats row {first.line}: the same patient and {what}. Delete one of them."

@@ -1,6 +1,7 @@
 """Find each row's scan in a folder, for a sheet that has chart numbers and no paths."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from tmjoa.imaging.files import VOLUME_SUFFIXES, may_be_bare_dicom
 from tmjoa.imaging.header import Header, header_or_blank
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+OWN_HEAT_MAP = re.compile(r"-[0-9a-f]{8}(-.+)?-heat\.nii\.gz$")  # as `predict` names them
 MAX_FOLDERS = 100_000
 SNIFFED_FILES = 50  # a folder with no DICOM among this many files is taken to hold none
 
@@ -138,6 +140,7 @@ def find_scans(folder: Path, *, flat: bool, also: Sequence[str] = ()) -> Iterato
             )
         subfolders[:] = sorted(f for f in subfolders if not f.startswith((".", "__MACOSX")))
         files = sorted(f for f in files if not f.startswith(".") and f.upper() != "DICOMDIR")
+        files = [f for f in files if not OWN_HEAT_MAP.search(f)]
         found = {parent / f: parent / f for f in files if f.lower().endswith(suffixes)}
         others = [f for f in files if not f.lower().endswith(suffixes)]
         sniffed = islice((parent / f for f in others), SNIFFED_FILES)

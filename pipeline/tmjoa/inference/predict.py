@@ -31,6 +31,7 @@ class Request:
     series: str | None
     placements: tuple[Placement, ...]
     values: Sequence[Values] = field(default=(), compare=False)  # clinical ones, by placement
+    patient: str = field(default="", compare=False)  # the id, if a sheet gives one
 
     def values_of(self, cases: Sequence[Prepared | Missing]) -> list[Values]:
         """For each result. A placement without a side can stand for both joints of a head."""

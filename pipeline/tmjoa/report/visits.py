@@ -13,6 +13,8 @@ from tmjoa.imaging.volume import Side
 from tmjoa.inference.predict import Prediction, Refusal, Scored
 from tmjoa.report.pictures import overview
 
+ONE_NUMBER = re.compile(r"(\D*)(\d+(?:\.\d{1,2})?)(\D*)")
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -47,9 +49,12 @@ def visits_by_side(
 
 
 def _in_order(rows: Sequence[Row]) -> list[Row]:
-    """By date, or else by the visits' numbers where they differ in nothing else, or as listed."""
+    """By date, or else by the visits' one number if they differ in nothing else, or as listed."""
     if all(row.date for row in rows):
         return sorted(rows, key=lambda row: row.date or datetime.date.min)
-    if len({re.sub(r"\d+", "0", row.visit or "") for row in rows}) == 1:
-        return sorted(rows, key=lambda row: list(map(int, re.findall(r"\d+", row.visit or ""))))
-    return list(rows)
+    # Several numbers, as in a date, may run from the largest unit or from the smallest.
+    names = [ONE_NUMBER.fullmatch(row.visit or "") for row in rows]
+    if len(wordings := {name and (name[1], name[3]) for name in names}) > 1 or None in wordings:
+        return list(rows)
+    numbers = {name[0]: float(name[2]) for name in names if name}
+    return sorted(rows, key=lambda row: numbers[row.visit or ""])

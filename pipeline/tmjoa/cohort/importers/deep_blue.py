@@ -36,7 +36,7 @@ def import_cohort(source: Path, folder: Path) -> Imported:
         shown, name = path.relative_to(source), path.name.lower().replace(".", "")
         number = re.search(r"\d+", name)
         sides, visits = _named(SIDE_WORDS, name), _visits(path.relative_to(source.parent))
-        if re.search(r"(?<![a-z])seg", name):
+        if re.search(r"(?<![a-z])(seg|label|mask)", path.name.lower()):
             notes.append(f"{shown} is left out: it is a segmentation.")
         elif visits == {"follow-up"}:
             follow_ups += 1
@@ -45,11 +45,8 @@ def import_cohort(source: Path, folder: Path) -> Imported:
         elif not number or len(sides) != 1:
             notes.append(f"{shown} is left out: its name does not give a patient and one side.")
         else:
-            patient, side, mirrored = (
-                _padded(number[0]),
-                sides.pop(),
-                bool(re.search("mir+o", name)),
-            )
+            patient, side = _padded(number[0]), sides.pop()
+            mirrored = bool(re.search("(?<!un)(?<!no[nt])(?<!no[nt].)mir+o", name))
             row: Cells = {
                 "patient": patient,
                 "path": path,
