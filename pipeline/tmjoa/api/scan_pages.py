@@ -27,7 +27,7 @@ class ScanPages:
         self.waiting[scan] = outcomes
         rows = self.rows_of_patient.get(scan, [])
         scans = list(dict.fromkeys(row.scan for row in rows)) or [scan]
-        # Without `compare_ids` two patients may have one scan, which then belongs to the last of them.
+        # Without `compare_ids` two patients may have one scan, and its page is the last one's.
         scans = [each for each in scans if self.rows_of_patient.get(each, rows) is rows]
         if all(each in self.waiting for each in scans):
             done = {each: self.waiting.pop(each) for each in scans}
