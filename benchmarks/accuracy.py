@@ -27,6 +27,7 @@ from tmjoa.stats.roc import auc
 
 RESAMPLES = 2_000
 SCORED_ARMS = [name for name, arm in ARMS.items() if arm.models]
+TESTED_SETS = [name for name in SETS if name not in ("all-grades", "adrenal-few")]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def run(*words: str) -> Result:
     parser.add_argument("--jobs", type=int, default=1, help="studies to run at once")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "tmjoa-accuracy"))
     arguments = parser.parse_args(words)
-    work, names = arguments.work.resolve(), arguments.sets or [*SETS, "heat-maps"]
+    work, names = arguments.work.resolve(), arguments.sets or [*TESTED_SETS, "heat-maps"]
     if unknown := set(names) - {*SETS, "heat-maps"}:
         parser.error(f"there is no set {min(unknown)}")
     result: Result = {}

@@ -10,6 +10,8 @@ import pytest
 from tests.imaging.scan_builders import dicom_slices, toy_scan, write_dicom
 from tests.studies.harness import Driven, run, tiny_params, write_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, checkpoints):

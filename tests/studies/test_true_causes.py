@@ -36,6 +36,7 @@ def study(tmp_path, checkpoints):
     return Driven.create(folder / "study", write_rows(folder / "sheet.csv", rows), params)
 
 
+@pytest.mark.slow
 def test_such_a_study_runs_with_its_output_redirected_under_cp1252(study):
     narrow = {"PYTHONIOENCODING": "cp1252", "errors": "replace"}
     assert "evaluate" in study.repro("evaluate", **narrow)

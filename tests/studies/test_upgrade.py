@@ -121,6 +121,7 @@ def test_an_abandoned_split_stays_so_when_the_validation_share_is_removed(study)
     assert upgraded_test_set(study) == released_test_set(study)
 
 
+@pytest.mark.slow
 def test_it_runs_with_the_same_patients_in_each_part(study):
     before, params = study.predictions(), (study.root / "params.yaml").read_bytes()
     study.run("tmjoa", "init", ".")

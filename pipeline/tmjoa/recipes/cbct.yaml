@@ -45,9 +45,9 @@ heads:                    # experiments on a frozen backbone, one line each
 
 finetunes:                # experiments that also train the backbone's last two blocks
   # The paper's model on this backbone, with stored views and a sampled gradient; the recipe
-  # cbct-paper has the original.
-  # It is here for comparison, and is fitted once, as in the paper. Even so it takes most of the
-  # time: for `auto` alone, delete its line, and write {} after `finetunes:` above.
+  # cbct-paper has the original. It is here for comparison, and is fitted once, as in the paper.
+  # Even so it takes most of the time: for `auto` alone, delete its line, and write {} after
+  # `finetunes:` above.
   paper: {slices: axial, backbone: small, lr: 5e-4, backbone_lr: 5e-5, moves: slices, flip: true, gradient_slices: 6, cross_validate: false}
   # For a 3D CNN trained from nothing, uncomment the next line and those for cube and cnn3d above.
   # cnn3d: {slices: cube, backbone: cnn3d, pool: mean, lr: 1e-3, backbone_lr: 1e-3, shift: 0.05, precision: float32}
