@@ -135,13 +135,10 @@ def _around_condyle(anatomy: Anatomy, grid: ScannerGrid, sign: int) -> Region:
 
 def _refine(fields: Field, axis: int, start: int, stop: int) -> Field:
     """Interpolate one axis from the lattice to the voxels `start:stop`."""
-    first = start // _STEP
-    lattice = np.moveaxis(fields, axis, 0)[first : (stop - 1) // _STEP + 2]
-    rises = lattice[1:] - lattice[:-1]
-    fine = np.empty((*fields.shape[:axis], stop - start, *fields.shape[axis + 1 :]), fields.dtype)
-    for voxel in range(start, min(start + _STEP, stop)):
-        below, rest = divmod(voxel - first * _STEP, _STEP)
-        alike = np.moveaxis(fine, axis, 0)[voxel - start :: _STEP]  # as far past a lattice point
-        np.multiply(rises[below : below + len(alike)], np.float32(rest / _STEP), out=alike)
-        alike += lattice[below : below + len(alike)]
+    below, rest = np.divmod(np.arange(start, stop), _STEP)
+    weight = (rest / _STEP).astype(np.float32).reshape(-1, *[1] * (fields.ndim - 1 - axis))
+    low, fine = fields.take(below, axis), fields.take(below + 1, axis)
+    fine -= low
+    fine *= weight
+    fine += low
     return fine
