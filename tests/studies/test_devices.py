@@ -68,7 +68,7 @@ def every_model(checkpoints, folder):
         name: {"slices": "cube" if name == "cnn3d" else "axial", "backbone": name}
         for name in params["backbones"]
     }
-    params["finetunes"]["tiny"] |= {"moves": "slices", "flip": True}
+    params["finetunes"]["tiny"] |= {"moves": "slices", "flip": True, "gradient_slices": 2}
     return params
 
 
