@@ -13,7 +13,7 @@ from tmjoa.imaging.volume import Side
 from tmjoa.inference.predict import Prediction, Refusal, Scored
 from tmjoa.report.pictures import overview
 
-ONE_NUMBER = re.compile(r"(\D*)(\d+(?:\.\d{1,2})?)(\D*)")
+ONE_NUMBER = re.compile(r"(?P<before>\D*)(?P<number>\d+(\.\d{1,2})?)(?P<after>\D*)")
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def _in_order(rows: Sequence[Row]) -> list[Row]:
     if all(row.date for row in rows):
         return sorted(rows, key=lambda row: row.date or datetime.date.min)
     # Several numbers, as in a date, may run from the largest unit or from the smallest.
-    names = [ONE_NUMBER.fullmatch(row.visit or "") for row in rows]
-    if len(wordings := {name and (name[1], name[3]) for name in names}) > 1 or None in wordings:
+    named = [(name, row) for row in rows if (name := ONE_NUMBER.fullmatch(row.visit or ""))]
+    wordings = {(name["before"], name["after"]) for name, _ in named}
+    if len(named) < len(rows) or len(wordings) > 1:
         return list(rows)
-    numbers = {name[0]: float(name[2]) for name in names if name}
-    return sorted(rows, key=lambda row: numbers[row.visit or ""])
+    return [row for _, row in sorted(named, key=lambda pair: float(pair[0]["number"]))]
