@@ -135,7 +135,7 @@ def test_evaluate_matches_proc(public_data, tmp_path):
     expected = json.loads((public_data / "asah/expected.json").read_text())
     with (public_data / "asah/aSAH.csv").open() as file:
         rows = [
-            {"patient": i, "label": int(row["outcome"] == "Poor")}
+            {"patient": i, "label": int(row["outcome"] == "Poor"), "caveat": "Not jaw joints."}
             | {name: row[name] for name in ("wfns", "ndka")}
             for i, row in enumerate(csv.DictReader(file))
         ]
@@ -151,6 +151,7 @@ def test_evaluate_matches_proc(public_data, tmp_path):
     page = (tmp_path / "report/index.html").read_text(encoding="utf-8")
     assert f"95% CI {low:.3f} to {high:.3f}" in page
     assert "the model WFNS grade found" in page
+    assert "Not jaw joints." in page
     assert "on the same cases on which it was then judged" in page
     # Grades are not probabilities, and nothing was trained here.
     assert not [word for word in ("Platt", "Brier", "Calibration") if word in page]

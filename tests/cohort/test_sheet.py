@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.cohort.builders import fatal, notes, read, touch, write_workbook
 from tmjoa.cohort.columns import NAMES
+from tmjoa.cohort.named import Use
 from tmjoa.cohort.rows import Row
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.errors import UserError
@@ -258,6 +259,19 @@ def test_bone_scans_take_a_pixel_and_a_frame(tmp_path):
     text = "patient,path,side,label,x,y,frame\na,a.nii,left,1,120,96.5,2"
     (row,) = read(tmp_path, text, modality="bone-scan-head").rows
     assert (row.centre_lps, row.frame) == ((120, 96.5, 0), 2)
+
+
+def test_where_images_are_mirrored_by_their_side_every_row_or_none_has_one(tmp_path):
+    touch(tmp_path, "a.png", "b.png", "c.png")
+
+    def stopped(sides, mirrors_left):
+        text = "patient,path,label,side\n1,a.png,1,{}\n2,b.png,0,{}\n3,c.png,,\n".format(*sides)
+        (tmp_path / "sheet.csv").write_text(text)
+        use, images = Use(mirrors_left=mirrors_left), CohortSettings(modality="images")
+        return [problem[:18] for problem in fatal(read_sheet(tmp_path / "sheet.csv", images, use))]
+
+    assert stopped(["left", ""], True) == ["row 3: has no side"]
+    assert stopped(["left", ""], False) == stopped("LR", True) == stopped(["", ""], True) == []
 
 
 def test_json_has_the_required_columns_and_the_filled_ones(tmp_path):

@@ -40,7 +40,8 @@ def test_the_worksheet_with_known_headers_is_read(tmp_path):
         second=[["patient"], ["p2"]],
     )
     found = read_table(path, lambda text: text == "patient")
-    assert (found.rows, found.other_worksheets) == ([["p1"]], ("second",))
+    (other,) = found.other_worksheets
+    assert (found.rows, other.worksheet, other.rows) == ([["p1"]], "second", [["p2"]])
 
 
 @pytest.mark.parametrize(

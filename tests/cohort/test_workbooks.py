@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from tests.cohort.builders import fatal, notes, read, touch
+from tests.cohort.builders import fatal, notes, read, touch, write_workbook
 from tmjoa.cohort.scores import read_scores
 from tmjoa.cohort.sheet import read_sheet
 from tmjoa.cohort.workbooks.worksheet import shown_id
@@ -122,14 +122,33 @@ def test_a_struck_name_stops_the_evaluation_of_scores_too(tmp_path):
     assert problem.startswith("row 3: is struck through in 'Name'")
 
 
-def test_a_worksheet_of_cases_is_named_though_it_has_fewer_columns(tmp_path):
-    with workbook(tmp_path, [HEADER[:4], *ROWS]) as (book, _):
-        later = book.add_worksheet("2024")
-        later.write_row("A1", [*HEADER[:4], "age"])
-        later.write_row("A2", ["C", "c.nii", "L", 1, 40])
-        book.add_worksheet("legend").write_row("A1", ["label", "meaning"])
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [(HEADER[:4], {}), (["Who", "Scan", "side", "Call"], {"patient": "Who", "label": "Call"})],
+)
+def test_further_cases_on_another_worksheet_stop_the_study_until_it_is_hidden(
+    tmp_path, header, columns
+):
+    for hidden in (False, True):
+        with workbook(tmp_path, [[*header, "age"], *ROWS]) as (book, _):
+            later = book.add_worksheet("2024")
+            later.write_row("A1", header)
+            later.write_row("A2", ["C", "c.nii", "L", 1])
+            later.hidden = hidden
+            book.add_worksheet("legend").write_row("A1", ["label", "meaning"])
+        sheet = opened(tmp_path, columns=columns | {"path": header[1]})
+        said = [problem.partition(". ")[0] for problem in fatal(sheet)]
+        stop = "Only the worksheet 'Sheet1' is read, and it lacks cases of '2024'"
+        assert (said, notes(sheet)) == ([] if hidden else [stop], [])
+
+
+def test_a_worksheet_of_the_same_patients_or_without_labels_gets_a_note(tmp_path):
+    touch(tmp_path, "a.nii", "b.nii")
+    tabs = {"cases": [HEADER, *ROWS], "first try": [HEADER[:4], ROWS[0]]}
+    write_workbook(tmp_path / "sheet.xlsx", **tabs, ages=[["patient", "age"], ["C", 40]])
+    assert fatal(opened(tmp_path)) == []
     assert notes(opened(tmp_path)) == [
-        "Only the worksheet '2024' is read, and others may list cases too: 'Sheet1'. "
+        "Only the worksheet 'cases' is read, and others may list cases too: 'first try', 'ages'. "
         "Move any that belong to it."
     ]
 

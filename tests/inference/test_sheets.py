@@ -57,9 +57,9 @@ def test_one_joint_of_a_row_with_two_can_be_named(tmp_path):
 
 
 def test_the_sheets_notes_are_shown(tmp_path, capsys):
-    tabs = {f"tab{n}": [["path", "side"], [f"{n}.nii.gz", "right"]] for n in PATIENTS[:2]}
-    tmjoa.predict(BUNDLE, sheet=write_workbook(tmp_path / "new.xlsx", **tabs))
-    assert "others may list cases too: 'tab1002'" in capsys.readouterr().err
+    rows = [["path", "side"], ["1001.nii.gz", "right"]]
+    tmjoa.predict(BUNDLE, sheet=write_workbook(tmp_path / "new.xlsx", new=rows, copy=rows))
+    assert "others may list cases too: 'copy'" in capsys.readouterr().err
 
 
 def test_an_anonymisers_id_stops_nothing_though_one_row_alone_is_wanted(tmp_path):

@@ -104,6 +104,8 @@ def test_the_report_has_each_target_and_says_what_positive_means(study):
     )
     assert all(f'id="table-{name}"' in page for name in OF_TARGETS)
     assert "The finding fracture is skipped" in page
+    kappa = study.metrics("experiments/auto")["test"]["grade"]["kappa"]
+    assert f"the quadratic kappa of auto was {kappa:.2f} (" in page
     assert "with &#34;mild&#34; it was left out" in page
     subgroups = {(row["Factor"], row["Level"]) for row in read_rows(tables / "subgroups.csv")}
     assert {("grade", "severe"), ("erosion", "present")} <= subgroups

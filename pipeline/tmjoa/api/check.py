@@ -68,7 +68,7 @@ def _check(
 ) -> Checked:
     modality = params.cohort.modality
     checked = check_sheet(
-        sheet, params.cohort, study.store, scans, Use(params.evaluate.subgroups, own=will_split)
+        sheet, params.cohort, study.store, scans, Use.of_study(params, own=will_split)
     )
     boxes, problems = store_boxes(study.store, checked.cohort.scored, modality, params.resample)
     if not any(problem.fatal for problem in checked.problems):

@@ -19,7 +19,7 @@ from tmjoa.cohort.findings import NO_FINDING, is_item, listed_items
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
 from tmjoa.cohort.values import EMPTY
-from tmjoa.params import CohortSettings
+from tmjoa.params import CohortSettings, Params
 
 Columns = dict[str, int]  # each column's index by our name; a side's own is `left_NAME`
 
@@ -37,6 +37,11 @@ class Use:
     # For a finished model, the columns that it takes. None for a study, which needs all it names.
     required: Collection[str] | None = None
     own: bool = False  # it is a study's own sheet, whose labels may be given in `tmjoa review`
+    mirrors_left: bool = False  # the study mirrors an image if its side is left
+
+    @classmethod
+    def of_study(cls, params: Params, *, own: bool = True) -> Use:
+        return cls(params.evaluate.subgroups, own=own, mirrors_left=params.resample.mirror_left)
 
     def needs(self, name: str) -> bool:
         return self.required is None or name in self.required

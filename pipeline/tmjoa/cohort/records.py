@@ -11,8 +11,9 @@ from tmjoa.cohort import values
 from tmjoa.cohort.columns import FINDING, FURTHER, column_name, header_key, split_side
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
 from tmjoa.cohort.guesses import likely_name
+from tmjoa.cohort.other_worksheets import check_other_worksheets
 from tmjoa.cohort.paths import PathFinder
-from tmjoa.cohort.rows import Problem, Row, listing
+from tmjoa.cohort.rows import Problem, Row
 from tmjoa.cohort.table import Table, read_table
 from tmjoa.cohort.workbooks.worksheet import NOT_CALCULATED, column_letters
 from tmjoa.errors import UserError
@@ -61,13 +62,7 @@ def open_sheet(path: Path, settings: CohortSettings) -> tuple[Table, list[Proble
         return not is_value and bool(column_name(text) or likely_name(text))
 
     table = read_table(path, is_known)
-    problems = []
-    if table.other_worksheets:
-        message = (
-            f"Only the worksheet {table.worksheet!r} is read, and others may list cases too: "
-            f"{listing(map(repr, table.other_worksheets))}. Move any that belong to it."
-        )
-        problems.append(Problem(None, message, fatal=False))
+    problems = list(check_other_worksheets(table, settings))
     width = len(table.header)
     rows, lines = [], []
     for line, cells in zip(table.lines, table.rows, strict=True):

@@ -19,6 +19,10 @@ from tmjoa.imaging.modality import MODALITIES
 from tmjoa.params import CohortSettings
 
 NO_SCAN = "(no scan)"  # the file name of a row whose scan is neither given nor matched
+SIDE_UNKNOWN = (
+    "has no side, though other rows do, so it is unknown whether to mirror its image. Fill it in, "
+    "or set `resample.mirror_left: false`."
+)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ def read_sheet(
     if modality.uses_sides:
         stated = {record.line for record in records if "mirrored" in record.values}
         problems += check_side_names(in_use, finder.folder, flat=flat, mirroring_stated=stated)
+    if modality.may_have_side and use.mirrors_left and any(row.side for row in in_use):
+        problems += [Problem(row.line, SIDE_UNKNOWN) for row in in_use if not row.side]
     rows, withheld = without_identities(rows, table)
     problems += withheld
 

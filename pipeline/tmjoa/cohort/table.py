@@ -34,7 +34,7 @@ class Table:
     lines: list[int]  # each row's number in a spreadsheet program
     delimiter: str | None  # None in a workbook
     worksheet: str = ""
-    other_worksheets: tuple[str, ...] = ()  # unread, though they too may list cases
+    other_worksheets: tuple[Table, ...] = ()  # unread, though they too may list cases
     display: Display = Display()  # noqa: RUF009 - it is frozen
 
     def title(self, index: int) -> str:
@@ -114,7 +114,7 @@ def _read_workbook(path: Path, data: bytes, is_known: IsKnown) -> Table:
     fits = {name: _header(grid, is_known).fit[:2] for name, (grid, _) in spread.items()}
     best = max(fits, key=lambda name: fits[name], default="")
     rivals = tuple(
-        name
+        Table(*_split_at_header(path, spread[name][0], is_known), None, name)
         for name, (known, _) in fits.items()
         if name != best and known and known >= min(fits[best][0], KNOWN_IN_A_LIST)
     )

@@ -49,7 +49,7 @@ class Joints:
 
     def __init__(self, study: Study, params: Params) -> None:
         source = find_source(study, params)
-        use = Use(params.evaluate.subgroups, own=True)
+        use = Use.of_study(params)
         sheet = read_sheet(source.sheet, params.cohort, use, scans=source.scans)
         rows = [row for row in sheet.rows if not row.exclude]
         hashes, faults = hash_files(rows, study.store)

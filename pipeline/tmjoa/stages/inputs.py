@@ -29,7 +29,7 @@ def run(study: Study, params: Params) -> None:
         params.cohort,
         study.store,
         source.scans,
-        Use(params.evaluate.subgroups, own=True),
+        Use.of_study(params),
     )
     for problem in by_cause(checked.problems):
         if not problem.fatal:

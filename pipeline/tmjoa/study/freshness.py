@@ -104,7 +104,7 @@ def _changed(study: Study, params: Params, run: RunIdentity) -> str | None:
             params.cohort,
             study.store,
             source.scans,
-            Use(params.evaluate.subgroups, own=True),
+            Use.of_study(params),
         )
         # An archived study, or one whose drive is not connected, has nothing to be compared with.
         if not (checked and any(row.path.exists() for row in checked.rows)):

@@ -96,9 +96,7 @@ def sheet_state(study: Study) -> SheetState:
         names = dict(reversed([*((i, name) for name, i in used.shared.items()), *pairs]))
         mapping = {table.header[index]: names[index] for index in sorted(names)}
         questions = open_questions(table, settings)
-        read = read_sheet(
-            source.sheet, settings, Use(params.evaluate.subgroups, own=True), scans=source.scans
-        )
+        read = read_sheet(source.sheet, settings, Use.of_study(params), scans=source.scans)
     except UserError as error:
         return SheetState(mapping, [], [Problem(None, str(error))], questions)
     problems = list(read.problems)
