@@ -1,9 +1,13 @@
 import os
 import shutil
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.studies import warm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
@@ -15,6 +19,14 @@ os.environ.setdefault("TMJOA_DEVICE", "cpu")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 REPOSITORY = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_stages(tmp_path_factory):
+    """Only on Linux is it safe to fork a process that has loaded these libraries."""
+    folder = tmp_path_factory.mktemp("warm")
+    with warm.serving(folder) if sys.platform == "linux" else nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 import tmjoa
+from tests.studies import warm
 from tmjoa.phantom.cbct import write_cohort
 from tmjoa.store.hashing import hash_values
 
@@ -28,6 +29,9 @@ ENVIRONMENT = {
 
 
 def run(*command, cwd=None, fails=False, errors=None, **environment):
+    """With an `environment` of its own, each of DVC's stages starts a new Python, as for users."""
+    if command[0] == "dvc" and not environment:
+        environment = {"PATH": os.pathsep.join([*map(str, warm.folders), ENVIRONMENT["PATH"]])}
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
