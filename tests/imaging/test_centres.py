@@ -34,6 +34,10 @@ def mask(tmp_path):
     return write_itk(tmp_path / "mask.nii.gz", toy_mandible())
 
 
+def moved(affine, by_mm):
+    return affine + np.outer([*by_mm, 0], [0, 0, 0, 1])
+
+
 def one(volume, placement, **options):
     return find_centres(volume, [placement], **options)[0]
 
@@ -83,15 +87,15 @@ def test_middle_skips_the_search_in_small_fields_only(searches):
 
 
 def test_overrides_come_in_order_and_need_no_search(tmp_path, mask, searches):
-    write_markups(marks := tmp_path / "a.mrk.json", {"left": (52, 1, 2)})
+    write_markups(marks := tmp_path / "a.mrk.json", {"left": (52, 14, 0)})
     placements = [
-        Placement("left", (53, 2, 3), marks, mask),
+        Placement("left", (53, 15, 1), marks, mask),
         Placement("left", None, marks, mask),
         Placement("right", None, marks, mask),
     ]
     sheet, marked, masked = find_centres(phantom_head()[0], placements)
-    assert sheet == Centre("left", (53, 2, 3), 1, "sheet")
-    assert marked == Centre("left", (52, 1, 2), 1, "landmarks")
+    assert sheet == Centre("left", (53, 15, 1), 1, "sheet")
+    assert marked == Centre("left", (52, 14, 0), 1, "landmarks")
     assert masked.source == "mask"
     assert apart_mm(masked.centre_lps, CONDYLES["right"]) < 1.5
     assert searches == []
@@ -121,6 +125,21 @@ def test_a_centre_outside_the_scan_is_refused_and_ras_is_suspected():
     scan = Volume(np.zeros((50, 50, 50)), np.eye(4))
     assert "looks like RAS" in one(scan, Placement("left", (-20, -20, 20))).reason
     assert "outside the scan; give it in LPS" in one(scan, Placement("left", (20, 20, 90))).reason
+
+
+def test_inside_the_scan_a_centre_in_ras_is_refused_and_one_without_a_joint_is_noted():
+    scan, truth = phantom_joint("left")
+    scan = replace(scan, affine=moved(scan.affine, (6, 8, 0) - np.array(truth)))
+    assert one(scan, Placement("left", (6, 8, 0))).notes == ()
+    assert "beside the joint; negate x and y" in one(scan, Placement("left", (-6, -8, 0))).reason
+    (note,) = one(scan, Placement("left", (6, -10, 10))).notes
+    assert note.startswith("No joint was recognised at the centre from the sheet")
+
+
+def test_the_mask_of_a_scan_that_lies_elsewhere_is_refused(mask):
+    scan, _ = phantom_head()
+    scan = replace(scan, affine=moved(scan.affine, (0, 0, 500)))
+    assert "the mask lies outside the scan" in one(scan, Placement("left", mask=mask)).reason
 
 
 def test_a_broken_override_costs_only_its_own_joint(tmp_path):

@@ -47,9 +47,14 @@ def test_labels_or_places_give_the_side_in_ras(tmp_path, labels):
     assert both(mrk(tmp_path, points, "RAS")) == (RIGHT, LEFT)
 
 
-def test_the_condyles_are_picked_from_cephalometric_landmarks(tmp_path):
+@pytest.mark.parametrize("condylion", ["Co", "CO"])
+def test_the_condyles_are_picked_from_cephalometric_landmarks(tmp_path, condylion):
     others = [("RGo", (-45, 0, -50)), ("LGo", (45, 0, -50)), ("Me", (0, -70, -80))]
-    assert both(mrk(tmp_path, [*others, ("RCo", RIGHT), ("LCo", LEFT)])) == (RIGHT, LEFT)
+    teeth = [("U1", (0, -80, -40)), ("L1", (0, -78, -42))]
+    condyles = [(f"R{condylion}", RIGHT), (f"L{condylion}", LEFT)]
+    assert both(mrk(tmp_path, [*others, *teeth, *condyles])) == (RIGHT, LEFT)
+    with pytest.raises(UserError, match="none names a side"):
+        read_markup(mrk(tmp_path, teeth), "left")
 
 
 @pytest.mark.parametrize(

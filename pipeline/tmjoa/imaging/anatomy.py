@@ -1,7 +1,5 @@
 """Whether what a scan shows agrees with the side and the centre that the user gave."""
 
-from functools import partial
-
 from tmjoa.errors import UserError
 from tmjoa.imaging.intensity import grey_levels
 from tmjoa.imaging.locator.orientation import misorientation, upright
@@ -24,15 +22,28 @@ def joint_at(volume: Volume, centre_lps: Point, expected: Side) -> Match | None:
     Unless that is a joint of the `expected` side, other orientations are tried, and a wrong one
     raises a UserError.
     """
-    size = round(AROUND_MM / SPACING_MM)
-    voxels = sample(volume, centred_grid(centre_lps, SPACING_MM, size), (size,) * 3)
-    around = Volume(voxels, centred_grid((0, 0, 0), SPACING_MM, size))
-    look = partial(search_origin, templates=fitted_templates(), within_mm=AT_CENTRE_MM)
-    joints = upright(look(around))
+    around = _around(volume, centre_lps)
+    joints = upright(_at_origin(around))
     agrees = joints and joints[0].side == expected
-    if not agrees and (wrong := misorientation(around, look, True, joints)):
+    if not agrees and (wrong := misorientation(around, _at_origin, True, joints)):
         raise UserError(wrong.reason)
     return joints[0] if joints else None
+
+
+def shows_joint(volume: Volume, centre_lps: Point, side: Side) -> bool:
+    """Whether the scan, as it is stored, has a joint of that side there."""
+    joints = upright(_at_origin(_around(volume, centre_lps)))
+    return bool(joints) and joints[0].side == side
+
+
+def _around(volume: Volume, centre_lps: Point) -> Volume:
+    size = round(AROUND_MM / SPACING_MM)
+    voxels = sample(volume, centred_grid(centre_lps, SPACING_MM, size), (size,) * 3)
+    return Volume(voxels, centred_grid((0, 0, 0), SPACING_MM, size))
+
+
+def _at_origin(around: Volume) -> list[Match]:
+    return search_origin(around, fitted_templates(), AT_CENTRE_MM)
 
 
 def lies_across_the_head(volume: Volume, centre_lps: Point, side: Side) -> bool:

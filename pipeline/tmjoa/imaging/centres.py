@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 
 from tmjoa.errors import UserError
-from tmjoa.imaging.anatomy import joint_at, lies_across_the_head
+from tmjoa.imaging.anatomy import joint_at, lies_across_the_head, shows_joint
 from tmjoa.imaging.label_maps import read_mandible
-from tmjoa.imaging.limits import SINGLE_JOINT_MM
+from tmjoa.imaging.limits import ONE_JOINT_MM, SINGLE_JOINT_MM
 from tmjoa.imaging.locator.orientation import Misoriented, search_as_stored
 from tmjoa.imaging.locator.search import Match, fitted_templates
 from tmjoa.imaging.mandible import mask_condyles
@@ -25,13 +25,12 @@ Source = Literal["sheet", "landmarks", "mask", "located", "middle"]
 SingleJoint = Literal["locate", "middle"]
 MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 
-# Two condyles are 75 mm or more apart, even in a child, and one is about 20 mm wide.
-ONE_JOINT_MM = 40.0
 # Dental scanners span 0.07 to 0.6 mm and CT up to 5 mm. Far outside that, the unit is wrong.
 POSSIBLE_VOXEL_MM = (0.035, 10.0)
 # The widths of the smallest dental field and of the largest, with some room.
 USUAL_FIELD_MM = (30.0, 350.0)
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"
+LOOKS_LIKE_RAS = "negate x and y: it looks like RAS"
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,8 @@ def find_centres(
         stored = _stored_side(side, placement.mirrored)
         if given := _override(volume, placement, stored, masked):
             _check_override(volume, given, stored)
-            centre, joint = given, joint_at(volume, given.centre_lps, stored)
+            joint = joint_at(volume, given.centre_lps, stored)
+            centre = given if joint else _unrecognised(volume, given, stored)
         elif single and single_joint == "middle":
             x, y, z = volume.bounds_lps.mean(axis=0).tolist()
             centre = Centre(side, (x, y, z), 1.0, "middle")
@@ -214,12 +214,9 @@ def _check_oriented(volume: Volume) -> None:
 
 def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
     """Refuse a centre outside the scan, or one with most of the head on its outer side."""
-    what = "the {} centre from the {}, ({:.1f}, {:.1f}, {:.1f}),".format(
-        centre.side, centre.source, *centre.centre_lps
-    )
+    what = _in_words(centre)
     if not _in_field(volume, centre.centre_lps):
-        x, y, z = centre.centre_lps
-        fix = "negate x and y: it looks like RAS" if _in_field(volume, (-x, -y, z)) else None
+        fix = LOOKS_LIKE_RAS if _in_field(volume, _from_ras(centre.centre_lps)) else None
         raise UserError(
             f"{what} is outside the scan; {fix or 'give it in LPS millimetres, for this very scan'}"
         )
@@ -230,6 +227,25 @@ def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
             f"{what} lies on the other side of the head; correct the side, mark the scan as "
             "mirrored if it is, or negate x and y if they are RAS"
         )
+
+
+def _unrecognised(volume: Volume, centre: Centre, stored: Side) -> Centre:
+    """A ruined joint is not recognised either, so a centre is refused only for a clear slip."""
+    meant = _from_ras(centre.centre_lps)
+    if centre.source == "sheet" and _in_field(volume, meant) and shows_joint(volume, meant, stored):
+        raise UserError(f"{_in_words(centre)} lies beside the joint; {LOOKS_LIKE_RAS}")
+    doubt = f"No joint was recognised at the centre from the {centre.source}; check it."
+    return replace(centre, notes=(doubt,))
+
+
+def _in_words(centre: Centre) -> str:
+    return "the {} centre from the {}, ({:.1f}, {:.1f}, {:.1f}),".format(
+        centre.side, centre.source, *centre.centre_lps
+    )
+
+
+def _from_ras(point: Point) -> Point:
+    return -point[0], -point[1], point[2]
 
 
 def _in_field(volume: Volume, point_lps: Point) -> bool:

@@ -37,3 +37,7 @@ def check_files(count: int, unpacked_bytes: int = 0) -> None:
             f"it unpacks to {unpacked_bytes / 1e9:.1f} GB, past the limit of "
             f"{MAX_UNPACKED_BYTES / 1e9:.0f} GB; give each scan its own zip"
         )
+
+
+# Two condyles are 75 mm or more apart, even in a child, and one is about 20 mm wide.
+ONE_JOINT_MM = 40.0

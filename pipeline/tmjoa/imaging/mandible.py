@@ -38,6 +38,8 @@ def mask_condyles(mask: Volume, scan: Volume) -> dict[Side | None, Point]:
     points = mandible_points(mask)
     if not len(points):
         raise UserError("the mask holds no mandible; segment it again, or leave the mask out")
+    if _at_or_past_edge(points, scan).all():
+        raise UserError("the mask lies outside the scan; give the mask of this very scan")
     heads = _heads(points, scan)
     necks = [_neck(points, head) for head in heads.values()]
     # A mask of the head alone has no neck.
@@ -133,8 +135,12 @@ def _cut_off(points: Points, tip: Points, scan: Volume) -> bool:
     """Whether the bone near the tip meets the scan's edge, other than below or in front of it."""
     offset = points - tip
     near = points[(np.abs(offset[:, 0]) < 25) & (offset[:, 1] > -10) & (offset[:, 2] > -18)]
+    return bool(_at_or_past_edge(near, scan).any())
+
+
+def _at_or_past_edge(points: Points, scan: Volume) -> NDArray[np.bool_]:
     to_index = np.linalg.inv(scan.affine)
-    indices = near @ to_index[:3, :3].T + to_index[:3, 3]
+    indices = points @ to_index[:3, :3].T + to_index[:3, 3]
     margin = np.maximum(0.5, 1 / np.linalg.norm(scan.affine[:3, :3], axis=0) - 0.5)
     last = np.array(scan.voxels.shape[::-1]) - 1
-    return bool(((indices < margin) | (indices > last - margin)).any())
+    return np.asarray(((indices < margin) | (indices > last - margin)).any(axis=1))

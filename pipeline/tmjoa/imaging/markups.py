@@ -17,6 +17,8 @@ SCHEMA = (
 )
 SIDE_WORDS: dict[Side, set[str]] = {"right": {"right", "rt", "r"}, "left": {"left", "lt", "l"}}
 CONDYLE_WORDS = {"condyle", "condylar", "condylion", "co", "cd", "tmj", "joint"}
+SIDE_AND_CONDYLE = re.compile(r"\b([lr])(co|cd|tmj)\b", re.IGNORECASE)
+UPPER_TOOTH, LOWER_TOOTH = re.compile(r"U\d"), re.compile(r"L\d")
 # Older .fcsv files give the system as a number.
 TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
 MIN_PAIR_MM = 50
@@ -42,6 +44,8 @@ def read_markup(path: Path, side: Side, leftwards: int | None = 1) -> Point | No
     the patient's left: -1 in a mirrored scan, and None where the scan does not say.
     """
     points = _read_points(path)
+    if any(UPPER_TOOTH.match(label) for label, _ in points):  # then L1 is no left, but an incisor
+        points = [(LOWER_TOOTH.sub("", label), point) for label, point in points]
     named = {name: _named(path, points, name) for name in SIDE_WORDS}
     left, right = named["left"], named["right"]
     if left and right and leftwards and leftwards * (left[0] - right[0]) <= 0:
@@ -90,7 +94,8 @@ def _unclear(path: Path, side: Side) -> UserError:
 
 
 def _words(label: str) -> set[str]:
-    """Split at punctuation and at capitals, so that "LCo" is {"l", "co"}."""
+    """Split at punctuation and at capitals, so that "LCo" and "LCO" are {"l", "co"}."""
+    label = SIDE_AND_CONDYLE.sub(r"\1 \2", label)
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", label)}
 
 
