@@ -1,7 +1,10 @@
+import sys
+
 import numpy as np
 import pytest
 
 from tests.phantom.joints import millimetres_from_centre
+from tests.studies.harness import run
 from tmjoa.phantom.anatomy import condyle
 from tmjoa.phantom.artefacts import streaks, with_motion
 from tmjoa.phantom.cbct import diagnose, draw_patient, make_joint, write_cohort
@@ -18,6 +21,22 @@ def test_a_hard_cohort_has_the_same_rows_and_other_scans(tmp_path):
     usual, hard = ((tmp_path / name / rows[0]["path"]).read_bytes() for name in ("usual", "hard"))
     assert len(usual) == len(hard)
     assert usual != hard
+
+
+@pytest.mark.skipif(
+    "X86_V4" not in np.show_config("dicts")["SIMD Extensions"].get("found", ()),
+    reason="needs AVX-512",
+)
+def test_a_scan_with_streaks_is_the_same_without_avx512(tmp_path):
+    program = (
+        "import sys; from tmjoa.phantom.cbct import make_joint; "
+        "make_joint(1, 1, 'left', hard=True).voxels.tofile(sys.argv[1])"
+    )
+    held_back = {"NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR"}
+    run(sys.executable, "-c", program, tmp_path / "voxels", **held_back)
+    assert (tmp_path / "voxels").read_bytes() == make_joint(
+        1, 1, "left", hard=True
+    ).voxels.tobytes()
 
 
 def test_hard_lesions_are_the_usual_ones_made_smaller():

@@ -33,7 +33,8 @@ def with_motion(hu: Field, grid: ScannerGrid, rng: np.random.Generator) -> Field
 
 def streaks(grid: ScannerGrid, rng: np.random.Generator) -> Field:
     """Bright and dark rays that fan out from a tooth, in a band of axial slices."""
-    k, j, i = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.shape))
+    # In float32, processors differ in the last digit of an angle, and so would the scans.
+    k, j, i = np.ix_(*(np.arange(size, dtype=np.float64) for size in grid.shape))
     x, y, z = (a * i + b * j + c * k + d for a, b, c, d in grid.to_head[:3].tolist())
     bearing = np.arctan2(np.abs(x) - _FILLING_MM[0], y - _FILLING_MM[1])
     bearings = np.linspace(-np.pi, np.pi, 4096)
