@@ -15,7 +15,7 @@ def check_other_worksheets(table: Table, settings: CohortSettings) -> Iterator[P
     """One that could be the sheet itself and lists other cases is fatal. The rest get a note."""
     own = _cells(table, settings)
     named_by = next((name for name in NAMING if name in own), None)
-    further, doubtful = [], []
+    further, doubtful = list[str](), list[str]()
     for other in table.other_worksheets:
         theirs = _cells(other, settings)
         lists_more = named_by and own.keys() <= theirs.keys() and theirs[named_by] - own[named_by]

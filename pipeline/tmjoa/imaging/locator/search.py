@@ -50,9 +50,9 @@ NECK_Z_MM, TEMPLATE_BONE = (-12.0, -1.0), 0.3
 NECK_BONE_SHARE, HOLLOW_COST = 0.5, 0.7
 
 SURE_SCORE = 0.41
-# A large field has more bones to be mistaken in, which come in pairs too. It seldom shows just
-# one joint.
-PAIR_SCORE, LONE_SCORE = 0.44, 0.46
+# A large field has more bones to be mistaken in. The eminences of one that ended in front of the
+# condyles have scored 0.447, as a pair.
+LARGE_FIELD_SCORE = 0.46
 # A weaker match counts where it mirrors a sure one.
 PARTNER_SCORE = 0.36
 # A joint is flagged if it passes the score that it needs, or a sure one, by less than this.
@@ -164,7 +164,7 @@ def accepted(found: list[Match], single: bool) -> list[Match]:
         other_side = max((m.score for m in found if m.side != found[0].side), default=0)
         return [replace(found[0], side_is_clear=found[0].score - other_side >= SIDE_LEAD)]
     partners = [m for m in found if m.score >= PARTNER_SCORE and _are_a_pair(found[0], m)]
-    best = replace(found[0], needed_score=PAIR_SCORE if partners else LONE_SCORE)
+    best = replace(found[0], needed_score=LARGE_FIELD_SCORE)
     return [best, *partners[:1]] if best.score >= best.needed_score else []
 
 
