@@ -126,14 +126,15 @@ def test_a_struck_name_stops_the_evaluation_of_scores_too(tmp_path):
     ("header", "columns"),
     [(HEADER[:4], {}), (["Who", "Scan", "side", "Call"], {"patient": "Who", "label": "Call"})],
 )
+@pytest.mark.parametrize("case", [["C", "c.nii", "L", 1], ["A", "c.nii", "L", 1]])
 def test_further_cases_on_another_worksheet_stop_the_study_until_it_is_hidden(
-    tmp_path, header, columns
+    tmp_path, header, columns, case
 ):
     for hidden in (False, True):
         with workbook(tmp_path, [[*header, "age"], *ROWS]) as (book, _):
             later = book.add_worksheet("2024")
             later.write_row("A1", header)
-            later.write_row("A2", ["C", "c.nii", "L", 1])
+            later.write_row("A2", case)
             later.hidden = hidden
             book.add_worksheet("legend").write_row("A1", ["label", "meaning"])
         sheet = opened(tmp_path, columns=columns | {"path": header[1]})

@@ -8,17 +8,18 @@ from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
 from tmjoa.params import CohortSettings
 
-NAMING = ("patient", "path")
+NAMING = ("patient", "path", "side")
 
 
 def check_other_worksheets(table: Table, settings: CohortSettings) -> Iterator[Problem]:
     """One that could be the sheet itself and lists other cases is fatal. The rest get a note."""
     own = _cells(table, settings)
-    named_by = next((name for name in NAMING if name in own), None)
     further, doubtful = list[str](), list[str]()
     for other in table.other_worksheets:
         theirs = _cells(other, settings)
-        lists_more = named_by and own.keys() <= theirs.keys() and theirs[named_by] - own[named_by]
+        lists_more = own.keys() <= theirs.keys() and any(
+            theirs[name] - own[name] for name in NAMING if name in own
+        )
         (further if lists_more else doubtful).append(repr(other.worksheet))
     only = f"Only the worksheet {table.worksheet!r} is read"
     if further:
@@ -33,7 +34,7 @@ def check_other_worksheets(table: Table, settings: CohortSettings) -> Iterator[P
 
 
 def _cells(table: Table, settings: CohortSettings) -> dict[str, set[str]]:
-    """What the columns of the patient, the path and the label hold, for either side."""
+    """What the label's column holds, and those that name a case."""
     names = {index: column_name(text) for index, text in enumerate(table.header)}
     for ours, theirs in settings.columns.items():
         for indices in mapped_columns(table.header, ours, theirs).values() if theirs else ():

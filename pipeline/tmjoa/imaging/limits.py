@@ -6,6 +6,8 @@ from tmjoa.errors import UserError
 
 # A field no larger than this holds one joint and too little around it to tell its side for sure.
 SINGLE_JOINT_MM = 75.0
+# Two condyles are 75 mm or more apart, even in a child, and one is about 20 mm wide.
+ONE_JOINT_MM = 40.0
 MAX_VOXELS = 1_500_000_000
 MAX_FILES = 20_000
 MAX_UNPACKED_BYTES = 8_000_000_000
@@ -37,7 +39,3 @@ def check_files(count: int, unpacked_bytes: int = 0) -> None:
             f"it unpacks to {unpacked_bytes / 1e9:.1f} GB, past the limit of "
             f"{MAX_UNPACKED_BYTES / 1e9:.0f} GB; give each scan its own zip"
         )
-
-
-# Two condyles are 75 mm or more apart, even in a child, and one is about 20 mm wide.
-ONE_JOINT_MM = 40.0
