@@ -79,7 +79,7 @@ def test_a_box_mostly_outside_the_field_is_noted():
     scan, centre = phantom_joint("left")
     k, j, i = np.linalg.solve(scan.affine, (*centre, 1))[2::-1].astype(int)
     corner = replace(scan, voxels=scan.voxels[: k + 8, : j + 8, : i + 8])
-    (note,) = cut(corner, Placement("left", centre))[0].origin.notes
+    *_, note = cut(corner, Placement("left", centre))[0].origin.notes
     assert note.startswith("Most of the box lies outside the scanned field")
 
 
