@@ -1,6 +1,6 @@
 """A `python` for DVC that runs each stage in a fork of a process which has done the imports.
 
-The tests run about a thousand stages, and a stage of a tiny study spends most of its time on
+The tests run hundreds of stages, and a stage of a tiny study spends most of its time on
 imports. DVC, the stage's code and its files are the real ones. This file is also both programs:
 the server, and the client that hands a stage to it.
 """
@@ -26,6 +26,7 @@ def serving(folder):
         listener.bind(str(address))
         listener.listen()
         with subprocess.Popen([sys.executable, "-P", __file__], stdin=listener) as server:
+            listener.close()  # so that a client fails, rather than waits, if the server dies
             folders.append(folder)
             try:
                 yield
