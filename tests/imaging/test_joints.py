@@ -79,7 +79,8 @@ def test_a_box_mostly_outside_the_field_is_noted():
     scan, centre = phantom_joint("left")
     k, j, i = np.linalg.solve(scan.affine, (*centre, 1))[2::-1].astype(int)
     corner = replace(scan, voxels=scan.voxels[: k + 8, : j + 8, : i + 8])
-    *_, note = cut(corner, Placement("left", centre))[0].origin.notes
+    doubt, note = cut(corner, Placement("left", centre))[0].origin.notes
+    assert doubt.startswith("No joint was recognised at the centre")
     assert note.startswith("Most of the box lies outside the scanned field")
 
 
