@@ -143,6 +143,15 @@ def test_further_cases_on_another_worksheet_stop_the_study_until_it_is_hidden(
         assert (said, notes(sheet)) == ([] if hidden else [stop], [])
 
 
+def test_another_worksheet_need_not_have_an_ignored_column_to_stop_the_study(tmp_path):
+    touch(tmp_path, "a.nii")
+    header = ["patient", "path", "left", "right"]
+    cases = [[*header, "side"], ["A", "a.nii", 1, 0, "chews on the left"]]
+    write_workbook(tmp_path / "sheet.xlsx", cases=cases, later=[header, ["C", "c.nii", 0, 0]])
+    (problem,) = fatal(opened(tmp_path, ignore=["side"]))
+    assert problem.startswith("Only the worksheet 'cases' is read, and it lacks cases of 'later'")
+
+
 def test_a_worksheet_of_the_same_patients_or_without_labels_gets_a_note(tmp_path):
     touch(tmp_path, "a.nii", "b.nii")
     tabs = {"cases": [HEADER, *ROWS], "first try": [HEADER[:4], ROWS[0]]}

@@ -55,11 +55,16 @@ def split_side(header: str) -> tuple[str | None, str]:
 def column_name(header: str) -> str | None:
     """Our name for a header, if we have one. A column for one side is `left_NAME`."""
     side, key = split_side(header)
-    name = _unsided(UNITS.sub("", key) or ("label" if side else ""))
+    name = _name_of_key(UNITS.sub("", key) or ("label" if side else ""))
     return f"{side}_{name}" if side and name else name
 
 
-def _unsided(key: str) -> str | None:
+def without_side(name: str) -> str:
+    """One of our names, without the `left_` or `right_` that a column for one side has."""
+    return name.removeprefix("left_").removeprefix("right_")
+
+
+def _name_of_key(key: str) -> str | None:
     if reader := re.fullmatch(r"reader(?:_|(?=\d))(.+)", key):
         return f"reader_{reader[1]}"
     return key if key in NAMES else ALIASES.get(key)

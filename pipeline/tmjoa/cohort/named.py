@@ -14,6 +14,7 @@ from tmjoa.cohort.columns import (
     headers_hint,
     mapped_columns,
     split_side,
+    without_side,
 )
 from tmjoa.cohort.findings import NO_FINDING, is_item, listed_items
 from tmjoa.cohort.rows import Problem, listing
@@ -132,7 +133,7 @@ def _misused(
     table: Table, ours: Mapping[str, int], named: Columns, settings: CohortSettings
 ) -> Iterator[Problem]:
     """Further columns that would give the answer to a model, or an identity to the report."""
-    roles = [(_unsided(name), index) for name, index in (*ours.items(), *named.items())]
+    roles = [(without_side(name), index) for name, index in (*ours.items(), *named.items())]
     for name, index in roles:
         own = name.removeprefix(FURTHER)
         for role in (role for role, other in roles if other == index and own != name):
@@ -149,7 +150,3 @@ def _misused(
     if twice := [name for name in settings.clinical if name in settings.targets]:
         names = listing(map(repr, twice))
         yield Problem(None, f"{names} is a target, and would give the label away as `clinical`.")
-
-
-def _unsided(name: str) -> str:
-    return name.removeprefix("left_").removeprefix("right_")

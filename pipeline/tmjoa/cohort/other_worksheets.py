@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tmjoa.cohort.columns import column_name, mapped_columns
+from tmjoa.cohort.columns import find_columns, is_ignored, without_side
 from tmjoa.cohort.guesses import likely_name
 from tmjoa.cohort.rows import Problem, listing
 from tmjoa.cohort.table import Table
@@ -13,6 +13,8 @@ NAMING = ("patient", "path", "side")
 
 def check_other_worksheets(table: Table, settings: CohortSettings) -> Iterator[Problem]:
     """One that could be the sheet itself and lists other cases is fatal. The rest get a note."""
+    if not table.other_worksheets:
+        return
     own = _cells(table, settings)
     further, doubtful = list[str](), list[str]()
     for other in table.other_worksheets:
@@ -35,16 +37,14 @@ def check_other_worksheets(table: Table, settings: CohortSettings) -> Iterator[P
 
 def _cells(table: Table, settings: CohortSettings) -> dict[str, set[str]]:
     """What the label's column holds, and those that name a case."""
-    names = {index: column_name(text) for index, text in enumerate(table.header)}
-    for ours, theirs in settings.columns.items():
-        for indices in mapped_columns(table.header, ours, theirs).values() if theirs else ():
-            names |= dict.fromkeys(indices, column_name(ours))
-    sure = set(names.values())
+    named, _ = find_columns(table.header, settings)
+    columns = list(named.items())
+    for index, text in enumerate(table.header):
+        free = index not in named.values() and not is_ignored(text, settings)
+        if free and (guess := likely_name(text)) and guess[0] not in named:
+            columns.append((guess[0], index))
     found: dict[str, set[str]] = {}
-    for index, name in names.items():
-        if not name and (guess := likely_name(table.header[index])) and guess[0] not in sure:
-            name = guess[0]
-        kind = (name or "").removeprefix("left_").removeprefix("right_")
-        if kind in (*NAMING, "label"):
+    for name, index in columns:
+        if (kind := without_side(name)) in (*NAMING, "label"):
             found.setdefault(kind, set()).update(filter(None, (row[index] for row in table.rows)))
     return found
