@@ -21,15 +21,16 @@ split:                    # by patient, stratified by label and site
 
 resample:                 # the box cut around each condyle; left joints are mirrored
   box_mm: 40
-  spacing_mm: 0.25
+  spacing_mm: 0.333
   single_joint: middle    # or locate: search a small field for the condyle, as in a whole head
 
 slices:                   # named sets of `count` slices a plane, showing the middle `field` of the box
-  axial: {planes: [axial], count: 4, field: 0.7}
-  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.7}
+  axial: {planes: [axial], count: 4, field: 0.6}
+  planes: {planes: [axial, sagittal, coronal], count: 4, field: 0.6}
 
 backbones:                # a name on the Hugging Face hub, or a local folder
-  small: {checkpoint: facebook/dinov2-small, image_size: 112, arithmetic: int8}
+  # Smaller images than the 112 pixels of the recipe cbct, so that the demo is soon done.
+  small: {checkpoint: facebook/dinov2-small, image_size: 84, arithmetic: int8}
 
 training:                 # shared by all experiments; each may set its own value of any key
   epochs: 30
