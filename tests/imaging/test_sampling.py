@@ -22,17 +22,21 @@ def cube(voxels, spacing_mm=1.0, **fields):
 @given(
     order=st.permutations([0, 1, 2]),
     steps=st.tuples(*[st.sampled_from([-2.5, -1, -0.3, 0.4, 1, 1.3, 3])] * 3),
-    turn=st.sampled_from(TURNS),
+    oblique=st.booleans(),
+    axis=st.integers(0, 2),
 )
-def test_a_ramp_is_reproduced_on_any_grid(order, steps, turn):
-    slope, shape = np.array([1.0, -2.0, 3.0]), (4, 5, 6)
+def test_a_ramp_is_reproduced_on_any_grid(order, steps, oblique, axis):
+    slope, shape, turn = np.eye(3)[axis], (4, 5, 6), TURNS[oblique]
     volume = cube(points_of(centred_grid((0, 0, 0), 1, 40), (40,) * 3) @ slope)
     affine = np.eye(4)
     affine[:3, :3] = np.eye(3)[:, order] * steps
     affine[:3, 3] = -affine[:3, :3] @ (2.1, 2.2, 1.3)
     found = sample(volume, turn @ affine, shape)
     assert found.dtype == np.float32
-    np.testing.assert_allclose(found, points_of(turn @ affine, shape) @ slope, atol=0.35)
+    # A widened kernel lies up to 0.09 voxels off its centre. An oblique grid is interpolated
+    # twice, and the worst corner of any of these is 0.22 off. Both are well short of half a voxel.
+    allowed = 0.25 if oblique else 0.09
+    np.testing.assert_allclose(found, points_of(turn @ affine, shape) @ slope, atol=allowed)
 
 
 def test_the_scans_own_grid_gives_its_voxels():
