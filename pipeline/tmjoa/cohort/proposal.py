@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tmjoa.cohort import values
-from tmjoa.cohort.columns import is_ignored
+from tmjoa.cohort.columns import is_ignored, without_side
 from tmjoa.cohort.dates import AmbiguousColumn, date_parser
 from tmjoa.cohort.guesses import likely_name, names_a_grade
 from tmjoa.cohort.layout import ColumnsInUse, find_in_use
@@ -107,7 +107,7 @@ def _candidates(
         cells = [cell for cell in column_cells(table, "path", index) if not is_empty(cell, "path")]
         cells = cells[:SAMPLED_CELLS]
         name, rank = likely_name(header) or ("path", 1)
-        kind = name.rpartition("_")[2]
+        kind = without_side(name)
         if kind == "path":
             # Under an unknown header, a bare number is no path, though a folder has that name.
             likely = [cell for cell in cells if not rank or any(mark in cell for mark in "./\\")]
