@@ -72,7 +72,7 @@ def render(
     trabeculae = blur(white_noise(rng, grid.shape), 0.25)
 
     hu = np.empty(grid.shape, np.float32)
-    planes = max(1, _SLAB_VOXELS // hu[0].size)
+    planes = _STEP * max(1, _SLAB_VOXELS // hu[:_STEP].size)
     for start in range(0, len(hu), planes):
         stop = min(start + planes, len(hu))
         slab = _refine(fields, 1, start, stop)
@@ -135,10 +135,11 @@ def _around_condyle(anatomy: Anatomy, grid: ScannerGrid, sign: int) -> Region:
 
 def _refine(fields: Field, axis: int, start: int, stop: int) -> Field:
     """Interpolate one axis from the lattice to the voxels `start:stop`."""
-    below, rest = np.divmod(np.arange(start, stop), _STEP)
-    weight = (rest / _STEP).astype(np.float32).reshape(-1, *[1] * (fields.ndim - 1 - axis))
-    low, fine = fields.take(below, axis), fields.take(below + 1, axis)
-    fine -= low
-    fine *= weight
-    fine += low
-    return fine
+    first, before = divmod(start, _STEP)
+    lattice = fields.swapaxes(0, axis)[first : (stop - 1) // _STEP + 2]
+    low, rise = lattice[:-1], lattice[1:] - lattice[:-1]
+    fine = np.empty_like(low, shape=(_STEP * len(low), *low.shape[1:]))
+    fine[::_STEP] = low
+    for step in range(1, _STEP):
+        np.add(low, rise * (step / _STEP), out=fine[step::_STEP])
+    return fine[before : before + stop - start].swapaxes(0, axis)
