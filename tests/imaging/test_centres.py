@@ -136,6 +136,16 @@ def test_inside_the_scan_a_centre_in_ras_is_refused_and_one_without_a_joint_is_n
     assert note.startswith("No joint was recognised at the centre from the sheet")
 
 
+@pytest.mark.parametrize("below_mm", range(11, 19, 2))
+def test_a_centre_in_the_condyles_neck_is_noted(below_mm):
+    scan, truth = phantom_head()
+    x, y, z = one(scan, Placement("left")).centre_lps
+    assert apart_mm((x, y, z), truth["left"]) < 4
+    assert one(scan, Placement("left", (x, y, z - 7))).notes == ()
+    (note,) = one(scan, Placement("left", (x, y, z - below_mm))).notes
+    assert note.endswith("the centre from the sheet; check it.")
+
+
 def test_the_mask_of_a_scan_that_lies_elsewhere_is_refused(mask):
     scan, _ = phantom_head()
     scan = replace(scan, affine=moved(scan.affine, (0, 0, 500)))

@@ -29,6 +29,8 @@ MaskCondyles = Callable[[Path], dict[Side | None, Point]]
 POSSIBLE_VOXEL_MM = (0.035, 10.0)
 # The widths of the smallest dental field and of the largest, with some room.
 USUAL_FIELD_MM = (30.0, 350.0)
+# The search errs by up to 4.5 mm, and wear lowers a condyle's centre by about as much again.
+STRAY_MM = 10.0
 MARK_IT = "give its centre (x, y, z), a Slicer markups file or a mandible mask"
 LOOKS_LIKE_RAS = "negate x and y: it looks like RAS"
 
@@ -82,7 +84,7 @@ def find_centres(
         if given := _override(volume, placement, stored, masked):
             _check_override(volume, given, stored)
             joint = joint_at(volume, given.centre_lps, stored)
-            centre = given if joint else _unrecognised(volume, given, stored)
+            centre = _beside(given, joint) if joint else _unrecognised(volume, given, stored)
         elif single and single_joint == "middle":
             x, y, z = volume.bounds_lps.mean(axis=0).tolist()
             centre = Centre(side, (x, y, z), 1.0, "middle")
@@ -227,6 +229,14 @@ def _check_override(volume: Volume, centre: Centre, stored: Side) -> None:
             f"{what} lies on the other side of the head; correct the side, mark the scan as "
             "mirrored if it is, or negate x and y if they are RAS"
         )
+
+
+def _beside(centre: Centre, joint: Match) -> Centre:
+    """`joint` is measured from `centre`. A mask that lacks the condyle's head ends in its neck."""
+    if (apart_mm := math.hypot(*joint.centre_lps)) <= STRAY_MM:
+        return centre
+    doubt = f"The joint lies {apart_mm:.0f} mm from the centre from the {centre.source}; check it."
+    return replace(centre, notes=(doubt,))
 
 
 def _unrecognised(volume: Volume, centre: Centre, stored: Side) -> Centre:
