@@ -15,14 +15,15 @@ from tmjoa.inference.bundle import RESEARCH_NOTICE
 from tmjoa.inference.explain import Explanation
 
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
+LEAST_SHEAR = 5e-5  # a cosine between two axes; a tilted gantry gives far more
 
 
 def write_heat_volume(
     path: Path, origin: Origin, cases: Sequence[Sequence[Explanation]], synthetic: bool
 ) -> None:
-    """Write a NIfTI file on the scan's own grid: 0 to 255 in each case's box, 0 elsewhere."""
-    affine = np.array(origin.scan_affine)
-    voxels = np.zeros(origin.scan_shape, np.uint8)
+    """Write a NIfTI file over the scan: 0 to 255 in each case's box, 0 elsewhere."""
+    blank = _unsheared(Volume(np.zeros(origin.scan_shape, np.uint8), np.array(origin.scan_affine)))
+    voxels, affine = blank.voxels, blank.affine
     for explanations in filter(None, cases):
         corners = np.concatenate([_corners(stack) for _, stack in _shown(explanations)])
         indices = np.linalg.solve(affine, corners.T)[:3]
@@ -35,6 +36,19 @@ def write_heat_volume(
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = RESEARCH_NOTICE + " Model of synthetic data." * synthetic
     nibabel.save(image, path)
+
+
+def _unsheared(scan: Volume) -> Volume:
+    """ITK opens no sheared grid, so such a scan gives way to a blank one with right angles."""
+    turn, shear = np.linalg.qr(scan.affine[:3, :3] / scan.voxel_mm)
+    if np.abs(np.triu(shear, 1)).max() < LEAST_SHEAR:
+        return scan
+    affine = scan.affine.copy()
+    affine[:3, :3] = turn * shear.diagonal() * scan.voxel_mm
+    indices = np.linalg.solve(affine, _corners(scan).T)[:3]
+    first, last = np.rint(indices.min(1) + 0.5), np.rint(indices.max(1) - 0.5)
+    affine[:, 3] = affine @ (*first, 1)
+    return Volume(np.zeros((last - first + 1).astype(int)[::-1], np.uint8), affine)
 
 
 def heat_on(
