@@ -19,7 +19,7 @@ from tmjoa.stats.roc import auc
 from tmjoa.training.adam import Adam
 from tmjoa.training.bags import Bags
 from tmjoa.training.records import Epoch, Labelled
-from tmjoa.training.sampled_gradient import pass_back
+from tmjoa.training.sampled_gradient import draw_slices
 
 if TYPE_CHECKING:
     from tmjoa.params import TailSettings, TrainingSettings
@@ -130,6 +130,7 @@ class Trainer:
         self.network.zero_grad()
         total, precision = torch.zeros((), device=device()), self.settings.precision
         vectors_of = partial(self.network.vectors, precision=precision)
+        drawn = []
         for chunk in _chunks(len(cases), self.at_once):
             features = self.bags.augmented(cases[chunk], generator)
             if self.network.tail and self.tail_settings and self.tail_settings.token_share < 1:
@@ -146,8 +147,12 @@ class Trainer:
                 assert vectors.grad is not None
                 # With a copy of the generator, the views are those of a run with exact gradients.
                 draws = generator.clone_state()
-                pass_back(vectors_of, features, vectors.grad, self.gradient_slices, draws)
+                drawn.append(draw_slices(features, vectors.grad, self.gradient_slices, draws))
             total += loss.detach()
+        if drawn:  # the slices of several bags pass back together, since each pass has a fixed cost
+            slices, gradients = map(torch.cat, zip(*drawn, strict=True))
+            for chunk in _chunks(len(slices), self.at_once * features.shape[1]):
+                torch.autograd.backward(vectors_of(slices[None, chunk]), gradients[None, chunk])
         for optimizer in self.optimizers:
             optimizer.step(self.rate_share)
         return total

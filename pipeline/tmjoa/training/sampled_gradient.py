@@ -5,27 +5,20 @@ Every slice still takes part in the loss. This is stochastic backpropagation (Ch
 with the slices drawn by the size of their gradient.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 
-def pass_back(
-    vectors_of: Callable[[Tensor], Tensor],
-    features: Tensor,
-    gradient: Tensor,
-    count: int,
-    generator: torch.Generator,
-) -> None:
-    """Give the weights of `vectors_of` a gradient whose mean over the draws is the exact one.
+def draw_slices(
+    features: Tensor, gradient: Tensor, count: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """The features of a few slices, and gradients for their vectors that are exact on average.
 
     `gradient` is that of the vectors of `features`: (bags, slices, width).
     """
     weights = draw_weights(gradient.norm(dim=-1).cpu(), count, generator)
     drawn = weights.nonzero(as_tuple=True)
-    weighted = gradient[drawn] * weights[drawn][:, None].to(gradient.device)
-    vectors_of(features[drawn][None]).backward(weighted[None])
+    return features[drawn], gradient[drawn] * weights[drawn][:, None].to(gradient.device)
 
 
 def draw_weights(sizes: Tensor, count: int, generator: torch.Generator) -> Tensor:
