@@ -37,7 +37,7 @@ def by_depth(patches: Tensor) -> Tensor:
 
 def shares(scores: Tensor) -> Tensor:
     """The softmax over the last axis."""
-    return (scores - scores.amax(-1, keepdim=True)).clamp(min=_LOWEST_LOG_SHARE).softmax(-1)
+    return (scores - scores.amax(-1, keepdim=True)).clamp_(min=_LOWEST_LOG_SHARE).softmax(-1)
 
 
 class Projection(nn.Linear):
@@ -115,15 +115,15 @@ class GridClassifier(DepthwiseClassifier):
         return (tokens.detach() * slopes).sum((0, 1, -1))
 
     def _cells(self, tokens: Tensor) -> Tensor:
-        """(bags, slices, rows, columns, depths, width) -> (bags, planes, cells, cells, ...)."""
+        """(bags, slices, rows, columns, depths, width) -> (bags, planes, cells, depths, width)."""
         planes = tokens.unflatten(1, (self.spec.planes, -1)).mean(2)
-        down, across = (_cell_shares(size).to(tokens.device) for size in planes.shape[2:4])
-        return torch.einsum("bprcdw,ir,jc->bpijdw", planes, down, across)
+        cells = torch.kron(*(_cell_shares(size) for size in planes.shape[2:4])).to(tokens.device)
+        return (cells @ planes.flatten(2, 3).flatten(-2)).unflatten(-1, tokens.shape[-2:])
 
 
 def _cell_shares(patches: int) -> Tensor:
     """(cells, patches): the weights that average a row of patches into cells."""
-    return functional.adaptive_avg_pool1d(torch.eye(patches), CELLS).T
+    return functional.adaptive_avg_pool1d(torch.eye(patches), CELLS).T.contiguous()
 
 
 class CodebookClassifier(DepthwiseClassifier):
@@ -163,8 +163,9 @@ class CodebookClassifier(DepthwiseClassifier):
     def _assigned(self, bag: Tensor) -> tuple[Tensor, Tensor]:
         """The projected tokens, and their weights: (depths, patches, words)."""
         tokens = self.projected(bag.flatten(0, -2))
-        nearness = 2 * tokens @ self.words.mT - self.words.square().sum(2)[:, None]
-        weights = shares(self.sharpness * nearness)
+        # This is minus the squared distance, less a token's own part, which all words share.
+        offsets = -self.sharpness * self.words.square().sum(2)[:, None]
+        weights = shares(torch.baddbmm(offsets, tokens, 2 * self.sharpness * self.words.mT))
         # The root gives common and rare words the same noise.
         return tokens, weights / (weights.sum(1, keepdim=True) + 0.1).sqrt()
 
