@@ -29,9 +29,11 @@ def write_bundles(study: Study, params: Params, results: Results, meaning: str) 
     """`meaning` says what a positive label is. Returns each bundle's identity."""
     files: dict[str, Path] = {}
     networks = {}
+    used = {params.experiments[name].backbone for name in results.runs}
+    backbones = {name: stored_backbone(study, name, params.backbones[name]) for name in used}
     for name, fits in results.runs.items():
         settings = params.experiments[name]
-        backbone = stored_backbone(study, settings.backbone, params.backbones[settings.backbone])
+        backbone = backbones[settings.backbone]
         files[backbone.path.name] = backbone.path
         checksums = (each for fit in fits for each in (fit.weights, fit.readout) if each)
         files |= {each: weights_file(study.run(name), each) for each in checksums}
