@@ -1,7 +1,7 @@
 """Each fold and seed of an experiment, through the store."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +23,8 @@ from tmjoa.training.head import HEADS, FitInput, TargetInput
 from tmjoa.training.records import Epoch, FitRecord
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from tmjoa.training.bags import Bags
     from tmjoa.training.learning import Learner
     from tmjoa.training.loop import Trainer
@@ -58,13 +60,14 @@ class Fitter:
     open_bags: Callable[[], Bags]
     prepare: Callable[[], None] = lambda: None  # runs once before any fit that is not stored
     start: Fitter | None = None
+    frozen_means: dict[int, Tensor] = field(default_factory=dict)  # shared with its copies
 
     @cached_property
     def learner(self) -> Learner:
         from tmjoa.training.learning import Learner
 
         settings, planes = self.experiment.settings, len(self.experiment.slices.planes)
-        return Learner(settings, planes, self.open_bags(), self.backbone.load)
+        return Learner(settings, planes, self.open_bags(), self.backbone.load, self.frozen_means)
 
     @property
     def repeats(self) -> list[Repeat]:

@@ -35,6 +35,7 @@ class Learner:
     planes: int
     bags: Bags
     load_backbone: Callable[[], Backbone]  # only a fine-tune calls it
+    frozen_means: dict[int, torch.Tensor]  # by case: without a tail, all fits see the same ones
 
     def learn(self, given: FitInput, start: Path | None) -> tuple[Network, FitRecord]:
         """`start` holds the weights of a frozen head to begin with."""
@@ -51,14 +52,7 @@ class Learner:
             learned = head.fit(network, given)
         val_scores = self._probabilities(network, given.val.cases)
         network.familiarity.fit(
-            *(
-                over_bags(
-                    lambda x: network.bag_means(network.vectors(x)),
-                    self.bags,
-                    cases[:FAMILIAR_BAGS],
-                )
-                for cases in (given.train.cases, given.val.cases)
-            )
+            *(self._means(network, part.cases[:FAMILIAR_BAGS]) for part in (given.train, given.val))
         )
         parameters = sum(parameter.numel() for parameter in network.parameters())
         return network, FitRecord(network.head.spec, parameters, val_scores, learned, device_name())
@@ -78,6 +72,16 @@ class Learner:
             lambda x: readout(readout.inputs(network.head, network.vectors(x))), self.bags, scored
         )
         return readout, logits.tolist()
+
+    def _means(self, network: Network, cases: Sequence[int]) -> torch.Tensor:
+        def means(features: torch.Tensor) -> torch.Tensor:
+            # Bag by bag, so that no digit depends on which fit came first.
+            return torch.cat([network.bag_means(each[None]) for each in network.vectors(features)])
+
+        known = {} if network.tail else self.frozen_means
+        if new := [case for case in cases if case not in known]:
+            known.update(zip(new, over_bags(means, self.bags, new), strict=True))
+        return torch.stack([known[case] for case in cases])
 
     def _fitted(self, weights: Path, any_case: int) -> Network:
         with _ONE_AT_A_TIME:
