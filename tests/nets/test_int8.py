@@ -42,6 +42,18 @@ def test_features_are_near_those_of_float32_and_no_other_image_changes_them(chec
         assert torch.equal(alone[name][0], rounded[name][2])
 
 
+def test_an_augmented_views_tokens_are_rounded_otherwise_and_no_worse(checkpoints):
+    backbone, images = open_folder(checkpoints / "dinov2"), as_images(BAG)
+    exact = frozen_features(backbone, images, 1)["tokens"].float()
+    backbone.spec = replace(backbone.spec, arithmetic="int8")
+    scored, augmented = (
+        frozen_features(backbone, images, 1, precision)["tokens"].float()
+        for precision in ("float32", "auto")
+    )
+    assert not torch.equal(scored, augmented)
+    assert 0 < (augmented - exact).norm() < 1.1 * (scored - exact).norm()
+
+
 def test_threads_that_start_together_share_one_twin(checkpoints):
     backbone = open_folder(checkpoints / "dinov2")
     backbone.spec = replace(backbone.spec, arithmetic="int8")

@@ -95,7 +95,7 @@ class Backbone(nn.Module, ABC):
                 layer.to(memory_format=map_layout())
         return backbone.to(device()).requires_grad_(False).eval()
 
-    def frozen(self) -> Self:
+    def frozen(self, precision: str = "float32") -> Self:
         """The network in its spec's arithmetic. Tails and gradients use the exact one."""
         return self
 

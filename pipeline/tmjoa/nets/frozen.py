@@ -34,7 +34,7 @@ def frozen_features(
     That is the "tokens" that enter the last `tail_blocks` blocks or, if there are none to train,
     the `features` of frozen heads. Patch tokens are bytes already.
     """
-    batches, frozen = images.split(backbone.images_at_once()), backbone.frozen()
+    batches, frozen = images.split(backbone.images_at_once()), backbone.frozen(precision)
     with arithmetic(precision if frozen is backbone else "float32"):
         parts = [unrounded_features(frozen, batch, tail_blocks, features) for batch in batches]
     joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}

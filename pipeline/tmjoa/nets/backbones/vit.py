@@ -153,25 +153,33 @@ class Vit(Transformer):
     def open(cls, checkpoint: Checkpoint, shape: tuple[int, int]) -> "Vit":
         return from_transformers(load_pretrained(checkpoint), shape, *checkpoint.grey_scale())
 
-    def frozen(self) -> Self:
-        with _ONE_TWIN:  # a second thread would try to copy the first one's finished twin too
-            return self._in_int8 if self.spec.arithmetic == "int8" else self
+    def frozen(self, precision: str = "float32") -> Self:
+        with _ONE_TWIN:  # a second thread would try to copy the first one's finished twins too
+            return self._in_int8[precision] if self.spec.arithmetic == "int8" else self
 
     @cached_property
-    def _in_int8(self) -> Self:
-        """A twin whose layers are replaced by those of `int8.py`."""
-        replaced: dict[int, nn.Module] = {}
+    def _in_int8(self) -> dict[str, Self]:
+        """By precision, a twin whose layers are replaced by those of `int8.py`.
+
+        "auto" is for augmented views. They are never scored, so they can do without the layers
+        that only serve to give the same bits on every processor.
+        """
+        rounded: dict[int, nn.Module] = {}
+        same_bits: dict[int, nn.Module] = {}
         for layer in self.modules():
             match layer:
                 case nn.Linear():
-                    replaced[id(layer)] = Int8Linear(layer)
+                    rounded[id(layer)] = Int8Linear(layer)
                 case nn.LayerNorm():
-                    replaced[id(layer)] = Float64Norm(layer)
+                    same_bits[id(layer)] = Float64Norm(layer)
                 case nn.GELU():
-                    replaced[id(layer)] = TableGelu()
+                    same_bits[id(layer)] = TableGelu()
                 case Attention():
-                    replaced[id(layer)] = GridAttention()
-        return copy.deepcopy(self, replaced)
+                    same_bits[id(layer)] = GridAttention()
+        return {
+            "float32": copy.deepcopy(self, rounded | same_bits),
+            "auto": copy.deepcopy(self, rounded),
+        }
 
     def images_at_once(self) -> int:
         """Wider tokens fill a processor's cache sooner."""
