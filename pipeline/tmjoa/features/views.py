@@ -12,7 +12,7 @@ from tmjoa.features.boxes import read_box
 from tmjoa.features.slices import bag_shape, read_bag
 from tmjoa.imaging.bags import bag_of
 from tmjoa.nets.head_spec import PATCHES
-from tmjoa.parallel import map_tasks
+from tmjoa.parallel import map_here, map_tasks
 from tmjoa.params import AugmentSettings, BackboneSettings, SliceSettings
 from tmjoa.store.case_folder import CaseFolder
 from tmjoa.store.code import hash_code
@@ -93,7 +93,9 @@ class Views:
         )
 
     def find(self, wanted: Sequence[CaseView]) -> tuple[dict[CaseView, Entry], list[CaseView]]:
-        found = {view: entry for view in wanted if (entry := self.store.get(self.key(*view)))}
+        # Side by side, since each file is hashed and together they may hold gigabytes.
+        entries = map_here(self.store.get, [self.key(*view) for view in wanted], None, 0)
+        found = {view: entry for view, entry in zip(wanted, entries, strict=True) if entry}
         return found, [view for view in wanted if view not in found]
 
     def complete(self, wanted: Sequence[CaseView]) -> dict[CaseView, Entry]:
