@@ -118,7 +118,7 @@ class GridClassifier(DepthwiseClassifier):
         """(bags, slices, rows, columns, depths, width) -> (bags, planes, cells, depths, width)."""
         planes = tokens.unflatten(1, (self.spec.planes, -1)).mean(2)
         cells = torch.kron(*(_cell_shares(size) for size in planes.shape[2:4])).to(tokens.device)
-        return (cells @ planes.flatten(2, 3).flatten(-2)).unflatten(-1, tokens.shape[-2:])
+        return torch.unflatten(cells @ planes.flatten(2, 3).flatten(-2), -1, tokens.shape[-2:])
 
 
 def _cell_shares(patches: int) -> Tensor:
